@@ -1,0 +1,28 @@
+import { MINUTE, SECOND } from './time.js';
+
+/** How long things may take. They depend on each other, so they are set side by side. */
+
+export const RUNNER_TIMEOUT_MS = 15 * MINUTE;
+export const SWEEPER_TIMEOUT_MS = 3 * MINUTE;
+export const SWEEP_INTERVAL_MS = MINUTE;
+
+export const HANDLER_TIMEOUT_MS = MINUTE;
+
+/** Time to write a result down after user code returns. It also absorbs clock skew between hosts. */
+export const GRACE_MS = 15 * SECOND;
+
+/** How long the invocation that claims an owed effect has it to itself. */
+export const CLAIM_MS = HANDLER_TIMEOUT_MS + GRACE_MS;
+
+export const DEFAULT_STEP_TIMEOUT_MS = 5 * MINUTE;
+
+/** Leaves a runner time to start, and to call a deadline handler after the longest step. */
+export const MAX_STEP_TIMEOUT_MS = 13 * MINUTE;
+
+/** How far ahead the sweeper sets timers. A rule fires anywhere in its minute, so sweeps can be two apart. */
+export const LOOK_AHEAD_MS = 3 * MINUTE;
+
+/** How long a signal or a waiter holds on for a run whose dispatch may still be in the queue. */
+export const MISSING_RUN_GRACE_MS = 5 * MINUTE;
+
+export const DEFAULT_RETENTION_DAYS = 30;

@@ -1,0 +1,72 @@
+import type { ErrorCode, Status } from './status.js';
+
+/** The base of every refusal by Curfew, as opposed to a fault in AWS or the network. */
+export class CurfewError extends Error {
+  override name = 'CurfewError';
+}
+
+/** A workflow, or a module of them, is defined wrongly. */
+export class DefinitionError extends CurfewError {
+  override name = 'DefinitionError';
+}
+
+/** An argument, input or payload is malformed. Nothing was changed. */
+export class InvalidInputError extends CurfewError {
+  override name = 'InvalidInputError';
+}
+
+/** Something is over one of the stated limits. Nothing was changed. */
+export class LimitExceededError extends CurfewError {
+  override name = 'LimitExceededError';
+}
+
+export class RunNotFoundError extends CurfewError {
+  override name = 'RunNotFoundError';
+
+  constructor(readonly workflowId: string) {
+    super(`There is no run ${JSON.stringify(workflowId)}.`);
+  }
+}
+
+/** The run's status doesn't allow the operation. Nothing was changed. */
+export class RunStatusError extends CurfewError {
+  override name = 'RunStatusError';
+
+  constructor(
+    readonly workflowId: string,
+    readonly status: Status,
+    readonly operation: string,
+    reason = `it is ${status}`,
+  ) {
+    super(`Cannot ${operation} run ${JSON.stringify(workflowId)}: ${reason}.`);
+  }
+}
+
+/** The run whose result was awaited failed or was cancelled. */
+export class RunFailedError extends CurfewError {
+  override name = 'RunFailedError';
+
+  constructor(
+    readonly workflowId: string,
+    readonly code: ErrorCode | 'cancelled',
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+// A brand, because a bundle may hold two copies of this class and `instanceof` knows only one.
+const NON_RETRYABLE = Symbol.for('curfew.nonRetryable');
+
+/** Throw this from a step to fail the run at once, whatever attempts remain. */
+export class NonRetryableError extends Error {
+  override name = 'NonRetryableError';
+
+  static {
+    Object.defineProperty(this.prototype, NON_RETRYABLE, { value: true });
+  }
+}
+
+export function isRetryable(thrown: unknown): boolean {
+  return !(thrown instanceof Error && NON_RETRYABLE in thrown);
+}

@@ -1,0 +1,70 @@
+import { InvalidInputError } from './errors.js';
+import { checkLimit, LIMITS } from './limits.js';
+import { bytes, cut } from './text.js';
+
+/** A JSON object as text. State is kept this way, so a step reads the same values with or without a reload. */
+export type JsonText = string;
+export type State = Record<string, unknown>;
+
+export const EMPTY: JsonText = '{}';
+
+const tagOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);
+
+export function isRecord(value: unknown): value is State {
+  return tagOf(value) === 'Object';
+}
+
+/** Turns an input, result or payload into text, refusing whatever JSON would silently lose. */
+export function toJson(what: string, value: unknown): JsonText {
+  if (value === undefined || value === null) return EMPTY;
+  const kept = hasToJson(value) && isRecord(value) ? value.toJSON() : value;
+  if (!isRecord(kept)) {
+    throw new InvalidInputError(`${what} must be an object, but its type is ${tagOf(kept).toLowerCase()}.`);
+  }
+  checkValue(what, kept, [], []);
+  const text = JSON.stringify(kept);
+  checkLimit(what, bytes(text), LIMITS.stateBytes, 'bytes');
+  return text;
+}
+
+export const fromJson = (text: JsonText): State => JSON.parse(text) as State;
+
+export function merge(base: JsonText, patch: JsonText): JsonText {
+  return patch === EMPTY ? base : JSON.stringify({ ...fromJson(base), ...fromJson(patch) });
+}
+
+/** Keys that start with `_` are for the run's own steps only. */
+export function publicPart(text: JsonText): JsonText {
+  const entries = Object.entries(fromJson(text)).filter(([key]) => !key.startsWith('_'));
+  return JSON.stringify(Object.fromEntries(entries));
+}
+
+function hasToJson(value: unknown): value is { toJSON(): unknown } {
+  return typeof (value as { toJSON?: unknown } | null | undefined)?.toJSON === 'function';
+}
+
+function checkValue(what: string, original: unknown, path: string[], ancestors: unknown[]): void {
+  const refuse = (problem: string): never => {
+    throw new InvalidInputError(
+      `${what} has ${problem} at "${cut(path.join('.'), 200)}", which JSON can't hold.`,
+    );
+  };
+  if (original instanceof Date && Number.isNaN(original.getTime())) refuse('an invalid Date');
+  if (ArrayBuffer.isView(original)) refuse('binary data');
+
+  const value = hasToJson(original) ? original.toJSON() : original;
+  if (value === undefined || value === null || typeof value === 'string' || typeof value === 'boolean')
+    return;
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : refuse(String(value));
+  if (!Array.isArray(value) && !isRecord(value)) return refuse(`a value of type ${tagOf(value)}`);
+  if (ancestors.includes(original)) refuse('a cycle');
+
+  ancestors.push(original);
+  checkLimit(`${what}, at "${cut(path[0] ?? '', 200)}",`, ancestors.length, LIMITS.nesting, 'levels deep');
+  for (const [key, member] of Object.entries(value)) {
+    path.push(key);
+    checkValue(what, member, path, ancestors);
+    path.pop();
+  }
+  ancestors.pop();
+}

@@ -1,0 +1,43 @@
+import { createHash } from 'node:crypto';
+import { inspect } from 'node:util';
+import { InvalidInputError } from './errors.js';
+import { checkLimit, LIMITS } from './limits.js';
+
+export const bytes = (text: string): number => Buffer.byteLength(text);
+
+/** Shows a user's value inside a message: quoted, on one line and short. */
+export function quote(value: unknown): string {
+  const text = typeof value === 'string' ? JSON.stringify(value) : inspect(value, { breakLength: Infinity });
+  return cut(text, 2 * LIMITS.nameBytes);
+}
+
+/** Cuts text to a size in bytes, never in the middle of a character. */
+export function cut(text: string, maxBytes: number): string {
+  const encoded = Buffer.from(text);
+  if (encoded.length <= maxBytes) return encoded.toString();
+  return `${new TextDecoder().decode(encoded.subarray(0, maxBytes - bytes('…')), { stream: true })}…`;
+}
+
+/** What to record about anything that was thrown. */
+export function messageOf(thrown: unknown): string {
+  const message: unknown = thrown instanceof Error ? thrown.message || thrown.name : thrown;
+  return cut(typeof message === 'string' ? message : inspect(message), LIMITS.errorBytes);
+}
+
+/** Checks an id or a name. Any text will do, as long as UTF-8 can hold it. */
+export function checkName(what: string, name: unknown): string {
+  if (typeof name !== 'string' || name.trim() === '' || /\p{Surrogate}/u.test(name)) {
+    throw new InvalidInputError(`${what} must be non-empty, well-formed text, not ${quote(name)}.`);
+  }
+  checkLimit(what, bytes(name), LIMITS.nameBytes, 'bytes');
+  return name;
+}
+
+/** A stable fingerprint of some values. Rows hold these, so it must never change. */
+export function digest(length: number, ...values: unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(values)).digest('hex').slice(0, length);
+}
+
+export function listOf(words: readonly string[]): string {
+  return words.length < 2 ? words.join('') : `${words.slice(0, -1).join(', ')} or ${words.at(-1) ?? ''}`;
+}

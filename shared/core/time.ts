@@ -1,0 +1,53 @@
+import { InvalidInputError } from './errors.js';
+import { isRecord } from './json.js';
+import { listOf, quote } from './text.js';
+
+export type EpochMs = number;
+
+/** A length of time. The parts are added: `{ days: 1, hours: 12 }` is 36 hours. */
+export interface Duration {
+  seconds?: number;
+  minutes?: number;
+  hours?: number;
+  days?: number;
+}
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const UNITS = new Map(Object.entries({ seconds: SECOND, minutes: MINUTE, hours: HOUR, days: DAY }));
+const LONGEST_DAYS = 36_500;
+
+export function durationMs(what: string, duration: unknown): number {
+  if (!isRecord(duration)) {
+    throw new InvalidInputError(`${what} takes a duration such as { minutes: 5 }, not ${quote(duration)}.`);
+  }
+  let total = 0;
+  for (const [unit, count] of Object.entries(duration)) {
+    const size = UNITS.get(unit);
+    if (size === undefined) {
+      throw new InvalidInputError(`${what} has no unit ${quote(unit)}. Use ${listOf([...UNITS.keys()])}.`);
+    }
+    if (count === undefined || count === null) continue;
+    if (typeof count !== 'number') {
+      throw new InvalidInputError(`${what} needs a number of ${unit}, not ${quote(count)}.`);
+    }
+    total += count * size;
+  }
+  if (!(total > 0 && total <= LONGEST_DAYS * DAY)) {
+    throw new InvalidInputError(
+      `${what} must add up to more than zero and at most ${LONGEST_DAYS} days, not ${quote(duration)}.`,
+    );
+  }
+  return Math.max(1, Math.round(total));
+}
+
+export const iso = (time: EpochMs): string => new Date(time).toISOString();
+
+/** The first of some times, any of which may be absent. */
+export function earliest(...times: (EpochMs | undefined)[]): EpochMs | undefined {
+  const known = times.filter((time) => time !== undefined);
+  return known.length > 0 ? Math.min(...known) : undefined;
+}

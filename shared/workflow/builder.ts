@@ -1,0 +1,139 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { CurfewError, DefinitionError, InvalidInputError } from '../core/errors.js';
+import type { State } from '../core/json.js';
+import { LIMITS } from '../core/limits.js';
+import { checkName, quote } from '../core/text.js';
+import { durationMs } from '../core/time.js';
+import type { Item, Settings, Spec } from './definition.js';
+import { checkFunction, checkOptions, checkQuorum, RETRY_OPTIONS, retryPolicy } from './options.js';
+import type { Empty, Patch } from './state-types.js';
+import type { Workflow } from './types.js';
+
+// Registered, so that a workflow made by another copy of this package is still recognised.
+const SPEC = Symbol.for('curfew.spec');
+
+/** Starts a workflow whose input is checked at dispatch by a Standard Schema (zod, valibot, arktype…). */
+export function workflow<Input extends object, Parsed extends object>(
+  name: string,
+  options: { input: StandardSchemaV1<Input, Parsed> },
+): Workflow<Input, Patch<Parsed>, Patch<Parsed>>;
+/** Starts a workflow. Its input is the first state. */
+export function workflow<Input extends object = Empty>(
+  name: string,
+): Workflow<Input, Patch<Input>, Patch<Input>>;
+export function workflow(name: string, options?: unknown): unknown {
+  return defining(name, () => {
+    const { input } = checkOptions('workflow', options, ['input']);
+    if (input !== undefined && !('~standard' in Object(input))) {
+      throw new InvalidInputError(`input must be a Standard Schema, not ${quote(input)}.`);
+    }
+    return new Builder({ name: checkName('the name', name), schema: input as Spec['schema'], items: [] });
+  });
+}
+
+export function specOf(value: unknown): Spec | undefined {
+  return (value as Partial<Builder> | null | undefined)?.[SPEC];
+}
+
+/** Reports any refusal in `define` as a fault in the named workflow. */
+export function defining<T>(name: unknown, define: () => T): T {
+  try {
+    return define();
+  } catch (error) {
+    if (!(error instanceof CurfewError) || error instanceof DefinitionError) throw error;
+    throw new DefinitionError(`Workflow ${quote(name)}: ${error.message}`);
+  }
+}
+
+/** The one runtime class behind the typed interfaces. It trusts none of its arguments. */
+class Builder {
+  readonly [SPEC]: Spec;
+  readonly name: string;
+
+  constructor(spec: Spec) {
+    this[SPEC] = spec;
+    this.name = spec.name;
+  }
+
+  step(name: unknown, run: unknown, options?: unknown): Builder {
+    const what = `step ${quote(name)}`;
+    return this.#add(() => ({
+      kind: 'step',
+      name: checkName("a step's name", name),
+      run: checkFunction(what, run),
+      policy: retryPolicy(what, checkOptions(what, options, RETRY_OPTIONS)),
+    }));
+  }
+
+  delay(duration: unknown, options?: unknown): Builder {
+    return this.#add(() => ({
+      kind: 'delay',
+      ms: durationMs('delay', duration),
+      name: optionalName('delay', checkOptions('delay', options, ['name'])),
+    }));
+  }
+
+  waitForSignal(signal: unknown, options?: unknown): Builder {
+    const what = 'waitForSignal';
+    return this.#add(() => ({
+      kind: 'signal',
+      signal: checkName("a signal's name", signal),
+      ...waitOptions(what, checkOptions(what, options, WAIT_OPTIONS)),
+    }));
+  }
+
+  waitForWorkflows(ids: unknown, options?: unknown): Builder {
+    const what = 'waitForWorkflows';
+    return this.#add(() => {
+      const checked = checkOptions(what, options, [...WAIT_OPTIONS, 'quorum', 'as']);
+      return {
+        kind: 'workflows',
+        ids: checkFunction(what, ids),
+        quorum: checkQuorum(what, checked.quorum, LIMITS.awaitedRuns),
+        as: checkName(`${what}'s "as"`, checked.as ?? 'workflows'),
+        ...waitOptions(what, checked),
+      };
+    });
+  }
+
+  mustCompleteWithin(duration: unknown): Builder {
+    const what = 'mustCompleteWithin';
+    return this.#setOnce(what, 'withinMs', () => ({ withinMs: durationMs(what, duration) }));
+  }
+
+  onDeadline(handler: unknown): Builder {
+    return this.#setOnce('onDeadline', 'onDeadline', () => ({
+      onDeadline: checkFunction('onDeadline', handler),
+    }));
+  }
+
+  onCancel(handler: unknown): Builder {
+    return this.#setOnce('onCancel', 'onCancel', () => ({ onCancel: checkFunction('onCancel', handler) }));
+  }
+
+  #add(item: () => Item): Builder {
+    return this.#with(({ items }) => ({ items: [...items, item()] }));
+  }
+
+  #setOnce(method: string, setting: keyof Settings, settings: () => Partial<Settings>): Builder {
+    return this.#with((spec) => {
+      if (spec[setting] !== undefined)
+        throw new InvalidInputError(`${method} is called twice. Keep one call.`);
+      return settings();
+    });
+  }
+
+  #with(change: (spec: Spec) => Partial<Spec>): Builder {
+    return defining(this.name, () => new Builder({ ...this[SPEC], ...change(this[SPEC]) }));
+  }
+}
+
+const WAIT_OPTIONS = ['name'];
+
+function waitOptions(what: string, options: State): { name: string | undefined } {
+  return { name: optionalName(what, options) };
+}
+
+function optionalName(what: string, { name }: State): string | undefined {
+  return name === undefined ? undefined : checkName(`${what}'s name`, name);
+}

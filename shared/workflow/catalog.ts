@@ -1,0 +1,24 @@
+import { DefinitionError } from '../core/errors.js';
+import { quote } from '../core/text.js';
+import { specOf } from './builder.js';
+import { compile } from './compile.js';
+import type { Catalog, Flow } from './definition.js';
+
+/** Checks and compiles the default export of a workflows module. */
+export function createCatalog(workflows: unknown): Catalog {
+  if (!Array.isArray(workflows) || workflows.length === 0) {
+    throw new DefinitionError('A workflows module must list its workflows: export default [myWorkflow].');
+  }
+  const catalog = new Map<string, Flow>();
+  for (const flow of workflows.map(flowOf)) {
+    if (catalog.has(flow.name)) throw new DefinitionError(`Two workflows are named ${quote(flow.name)}.`);
+    catalog.set(flow.name, flow);
+  }
+  return catalog;
+}
+
+export function flowOf(workflow: unknown): Flow {
+  const spec = specOf(workflow);
+  if (!spec) throw new DefinitionError(`${quote(workflow)} is not a workflow. Make one with workflow().`);
+  return compile(spec);
+}

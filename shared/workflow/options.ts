@@ -1,0 +1,64 @@
+import { DEFAULT_STEP_TIMEOUT_MS, MAX_STEP_TIMEOUT_MS } from '../core/budgets.js';
+import { InvalidInputError } from '../core/errors.js';
+import { isRecord, type State } from '../core/json.js';
+import { checkLimit, LIMITS } from '../core/limits.js';
+import { listOf, quote } from '../core/text.js';
+import { durationMs, MINUTE, SECOND } from '../core/time.js';
+import type { Quorum } from './context.js';
+import type { RetryPolicy } from './definition.js';
+
+/** Checks on arguments, for the callers that no type checker has looked at. */
+
+export function checkOptions(what: string, options: unknown, known: readonly string[]): State {
+  if (options === undefined) return {};
+  if (!isRecord(options))
+    throw new InvalidInputError(`${what} takes an object of options, not ${quote(options)}.`);
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown !== undefined) {
+    throw new InvalidInputError(`${what} has no option ${quote(unknown)}. Use ${listOf(known)}.`);
+  }
+  return options;
+}
+
+export function checkFunction(what: string, value: unknown): (...args: unknown[]) => unknown {
+  if (typeof value !== 'function')
+    throw new InvalidInputError(`${what} takes a function, not ${quote(value)}.`);
+  return value as (...args: unknown[]) => unknown;
+}
+
+export function checkCount(what: string, value: unknown, max: number): number {
+  if (typeof value !== 'number' || !Number.isInteger(value) || value < 1 || value > max) {
+    throw new InvalidInputError(`${what} must be a whole number from 1 to ${max}, not ${quote(value)}.`);
+  }
+  return value;
+}
+
+export function checkQuorum(what: string, quorum: unknown, max: number): Quorum {
+  if (quorum === undefined) return 'all';
+  if (quorum === 'all' || quorum === 'any') return quorum;
+  return checkCount(`${what}'s quorum, unless "all" or "any",`, quorum, max);
+}
+
+export const RETRY_OPTIONS = ['maxAttempts', 'backoff', 'timeout'];
+
+export function retryPolicy(what: string, { maxAttempts = 3, backoff, timeout }: State): RetryPolicy {
+  const ms = (option: string, duration: unknown, otherwise: number): number =>
+    duration === undefined ? otherwise : durationMs(`${what}'s ${option}`, duration);
+
+  const {
+    initial,
+    factor = 2,
+    max,
+  } = checkOptions(`${what}'s backoff`, backoff, ['initial', 'factor', 'max']);
+  if (typeof factor !== 'number' || !(factor >= 1)) {
+    throw new InvalidInputError(`${what}'s backoff.factor must be 1 or more, not ${quote(factor)}.`);
+  }
+  const initialMs = ms('backoff.initial', initial, SECOND);
+  const timeoutMs = ms('timeout', timeout, DEFAULT_STEP_TIMEOUT_MS);
+  checkLimit(`${what}'s timeout`, timeoutMs / SECOND, MAX_STEP_TIMEOUT_MS / SECOND, 'seconds');
+  return {
+    maxAttempts: checkCount(`${what}'s maxAttempts`, maxAttempts, LIMITS.attempts),
+    timeoutMs,
+    backoff: { initialMs, factor, maxMs: ms('backoff.max', max, Math.max(initialMs, 5 * MINUTE)) },
+  };
+}
