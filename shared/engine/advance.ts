@@ -1,0 +1,120 @@
+import { LIMITS } from '../core/limits.js';
+import { isFinished } from '../core/status.js';
+import { quote } from '../core/text.js';
+import type { EpochMs } from '../core/time.js';
+import type { Flow, Node } from '../workflow/definition.js';
+import { isPastDeadline } from './deadline.js';
+import { complete, fail, orFail } from './endings.js';
+import { isBacklogged, record } from './history.js';
+import type { Run } from './run.js';
+import { takeBufferedSignal } from './signals.js';
+import { startAttempt } from './steps.js';
+import type { Turn } from './turn.js';
+import { awaitWorkflows } from './waiters.js';
+import { beginWait, endWait } from './waits.js';
+
+/** Walks a run through its workflow. This is the only part of the engine that reads the definition. */
+
+/** When the run can next move through its workflow, if time is all that it needs. */
+export function movesAt(run: Run, now: EpochMs): EpochMs | undefined {
+  if (isFinished(run) || run.status === 'paused' || run.lease || isBacklogged(run)) return undefined;
+  if (run.status === 'running' && isPastDeadline(run, now)) return undefined;
+  // After a retry, no step may race the clean-up of the expiry before it.
+  if (run.owed.some((owed) => owed.kind === 'handler' && owed.hook === 'onDeadline')) return undefined;
+
+  const { phase } = run;
+  switch (phase.kind) {
+    case 'new':
+    case 'ready':
+    case 'done':
+      return now;
+    case 'delay':
+    case 'backoff':
+      return phase.until;
+    case 'signal':
+    case 'workflows':
+      return undefined;
+  }
+}
+
+/** Makes one move, if one is due, and says whether it did. */
+export function advance(turn: Turn): boolean {
+  const { run, now, host } = turn;
+  if (!host.catalog || (movesAt(run, now) ?? Infinity) > now) return false;
+  const { status, step, phase } = run;
+
+  const flow = host.catalog.get(run.workflow);
+  if (!flow) missWorkflow(turn);
+  else if (run.version >= LIMITS.transitions) {
+    fail(
+      turn,
+      'limit_exceeded',
+      `The run has made ${run.version} transitions; the limit is ${LIMITS.transitions}.`,
+    );
+  } else orFail(turn, () => move(turn, flow));
+
+  return run.status !== status || run.step !== step || run.phase !== phase;
+}
+
+/** The next deploy may bring the workflow back, so a run waits for that as long as its deadline allows. */
+function missWorkflow(turn: Turn): void {
+  const { deadlineAt, workflow } = turn.run;
+  if (deadlineAt !== undefined) turn.declined = 'workflow_missing';
+  else fail(turn, 'workflow_missing', `Workflow ${quote(workflow)} is not deployed. Deploy it, then retry.`);
+}
+
+function move(turn: Turn, flow: Flow): void {
+  const { run } = turn;
+  const { phase } = run;
+  // A client may know another version of the workflow, so the deployed one says where a run begins.
+  if (phase.kind === 'new') return goTo(turn, flow.first);
+
+  const node = flow.nodes.get(run.step);
+  if (!node) {
+    return fail(
+      turn,
+      'step_missing',
+      `Workflow ${quote(run.workflow)} has no step ${quote(run.step)} any more. Deploy it again, then retry.`,
+    );
+  }
+  switch (phase.kind) {
+    case 'ready':
+      return hasPassed(run, node) ? goTo(turn, node.next) : enter(turn, node);
+    case 'backoff':
+      run.phase = { kind: 'ready' };
+      return;
+    case 'delay':
+      return endWait(turn, phase);
+    case 'done':
+      run.passed += node.mark;
+      return goTo(turn, node.next);
+    default:
+  }
+}
+
+function enter(turn: Turn, node: Node): void {
+  const { run, now } = turn;
+  switch (node.kind) {
+    case 'step':
+      return startAttempt(turn, { step: node.name, fn: node.run, policy: node.policy });
+    case 'delay':
+      run.phase = { kind: 'delay', since: now, until: now + node.ms };
+      return record(turn, 'delay_started', { step: node.name });
+    case 'signal':
+      run.phase = { kind: 'signal', since: now, signal: node.signal };
+      if (run.signals.some(({ name }) => name === node.signal)) return takeBufferedSignal(turn);
+      return beginWait(turn);
+    case 'workflows':
+      return awaitWorkflows(turn, node);
+  }
+}
+
+function goTo(turn: Turn, step: string | undefined): void {
+  if (step === undefined) return complete(turn);
+  Object.assign(turn.run, { step, phase: { kind: 'ready' }, attempts: 0 });
+}
+
+function hasPassed({ passed }: Run, { mark }: Node): boolean {
+  for (let at = 0; at < passed.length; at += mark.length) if (passed.startsWith(mark, at)) return true;
+  return false;
+}

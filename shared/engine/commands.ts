@@ -1,0 +1,70 @@
+import { RunStatusError } from '../core/errors.js';
+import { checkLimit, LIMITS } from '../core/limits.js';
+import { isFinished } from '../core/status.js';
+import { cancel } from './endings.js';
+import type { Command } from './events.js';
+import { record, unfiledBytes } from './history.js';
+import type { Run } from './run.js';
+import type { Turn } from './turn.js';
+import { setStatus, statusIn } from './waits.js';
+
+/** What an operator can do to a run. */
+
+const REMEMBERED_COMMANDS = 16;
+
+const ALLOWED: Record<Command['type'], (run: Run) => boolean> = {
+  pause: (run) => !isFinished(run) && run.status !== 'paused',
+  resume: (run) => run.status === 'paused',
+  cancel: (run) => !isFinished(run),
+  retry: (run) => run.status === 'failed',
+};
+
+export function obey(turn: Turn, command: Command): void {
+  const { run } = turn;
+  if (run.seenCommands.includes(command.id)) return;
+  if (!ALLOWED[command.type](run)) throw new RunStatusError(run.id, run.status, command.type);
+  if (command.type !== 'cancel') checkBacklog(run);
+  run.seenCommands = [...run.seenCommands, command.id].slice(-REMEMBERED_COMMANDS);
+
+  switch (command.type) {
+    case 'pause':
+      return pause(turn);
+    case 'resume':
+      return resume(turn);
+    case 'cancel':
+      return cancel(turn);
+    case 'retry':
+      return retry(turn);
+  }
+}
+
+export function checkBacklog(run: Run): void {
+  checkLimit(
+    'The history that no runner has filed yet',
+    unfiledBytes(run),
+    LIMITS.unfiledHistoryBytes,
+    'bytes',
+  );
+}
+
+export function pause(turn: Turn): void {
+  setStatus(turn, 'paused');
+  record(turn, 'workflow_paused', { step: turn.run.step });
+}
+
+export function resume(turn: Turn): void {
+  setStatus(turn, statusIn(turn.run.phase));
+  record(turn, 'workflow_resumed', { step: turn.run.step });
+}
+
+/** The deadline is left as it is, so an overdue run expires again. */
+export function retry(turn: Turn): void {
+  const { run } = turn;
+  Object.assign(run, { status: 'running', error: undefined, finishedAt: undefined, deleteAt: undefined });
+  // An attempt that is still in progress becomes the first of the new allowance.
+  run.attempts = run.lease ? 1 : 0;
+  if (run.lease) run.lease.last = undefined;
+  // A delay keeps its end, but a wait begins afresh.
+  if (['backoff', 'signal', 'workflows'].includes(run.phase.kind)) run.phase = { kind: 'ready' };
+  record(turn, 'workflow_retried', { step: run.step });
+}

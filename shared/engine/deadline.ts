@@ -1,0 +1,38 @@
+import type { EpochMs } from '../core/time.js';
+import { finish } from './endings.js';
+import { record } from './history.js';
+import { owe } from './owed.js';
+import type { Run } from './run.js';
+import type { Turn } from './turn.js';
+
+export const DEADLINE_EXCEEDED = 'Deadline exceeded';
+
+/** Only a running run can expire: waiting and paused ones are checked when they wake. */
+export function expiresAt(run: Run): EpochMs | undefined {
+  return run.status === 'running' ? run.deadlineAt : undefined;
+}
+
+/** From this moment on no step starts and the run can't complete, whether or not it has expired yet. */
+export function isPastDeadline(run: Run, now: EpochMs): boolean {
+  return run.deadlineAt !== undefined && run.deadlineAt <= now;
+}
+
+export function expireIfOverdue(turn: Turn): void {
+  const at = expiresAt(turn.run);
+  if (at !== undefined && at <= turn.now) expire(turn, at);
+}
+
+/** The handler is owed by the write that fails the run, so only the winner of that write calls it. */
+function expire(turn: Turn, deadlineAt: EpochMs): void {
+  const { run, now, host } = turn;
+  finish(turn, 'failed');
+  run.error = { code: 'deadline_exceeded', message: DEADLINE_EXCEEDED };
+  record(turn, 'workflow_deadline_exceeded', {
+    step: run.step,
+    error: DEADLINE_EXCEEDED,
+    deadlineAt,
+    lateMs: Math.max(0, now - deadlineAt),
+    detectedBy: host.actor === 'sweeper' ? 'sweeper' : 'runner',
+  });
+  owe(turn, { kind: 'handler', hook: 'onDeadline', step: run.step, deadlineAt });
+}

@@ -1,0 +1,42 @@
+import { LimitExceededError } from '../core/errors.js';
+import type { ErrorCode, Status } from '../core/status.js';
+import { messageOf } from '../core/text.js';
+import { record } from './history.js';
+import { owe } from './owed.js';
+import type { Turn } from './turn.js';
+
+/** The ways a run can end. Expiry, the fourth, has the deadline's own file. */
+
+export function complete(turn: Turn): void {
+  finish(turn, 'completed');
+  record(turn, 'workflow_completed');
+}
+
+export function fail(turn: Turn, code: ErrorCode, cause: unknown): void {
+  const message = messageOf(cause);
+  finish(turn, 'failed');
+  turn.run.error = { code: cause instanceof LimitExceededError ? 'limit_exceeded' : code, message };
+  record(turn, 'workflow_failed', { step: turn.run.step, error: message });
+}
+
+export function cancel(turn: Turn): void {
+  const { step, deadlineAt } = turn.run;
+  finish(turn, 'cancelled');
+  record(turn, 'workflow_cancelled', { step });
+  owe(turn, { kind: 'handler', hook: 'onCancel', step, deadlineAt });
+}
+
+export function finish({ run, now }: Turn, status: Status): void {
+  run.status = status;
+  run.finishedAt = now;
+  for (const waiter of run.waiters) waiter.verdict ??= status;
+}
+
+/** Fails the run if a selector of the user's throws, or if its data outgrows a limit. */
+export function orFail(turn: Turn, act: () => void): void {
+  try {
+    act();
+  } catch (error) {
+    fail(turn, 'step_failed', error);
+  }
+}

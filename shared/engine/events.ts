@@ -1,0 +1,36 @@
+import type { JsonText } from '../core/json.js';
+import type { Waiter } from './run.js';
+
+/** Everything that can happen to a run, other than time passing. Each is safe to apply twice. */
+export type Event = StepEvent | EffectEvent | Command | SignalEvent | NeighbourEvent;
+
+export type StepEvent =
+  | { type: 'step_succeeded'; lease: number; result: JsonText }
+  | { type: 'step_failed'; lease: number; error: string; retryInMs?: number; overLimit?: boolean }
+  | { type: 'step_not_started'; lease: number };
+
+export type EffectEvent =
+  { type: 'effect_done'; id: string; error?: string } | { type: 'effect_postponed'; id: string };
+
+/** What an operator asks for. */
+export type Operation = { type: 'pause' | 'resume' | 'cancel' | 'retry' };
+export type Command = Operation & { id: string };
+
+export interface SignalEvent {
+  type: 'signal';
+  id: string;
+  name: string;
+  payload: JsonText;
+}
+
+export type Outcome = { result: JsonText } | { failure: string };
+
+export interface Report {
+  type: 'report';
+  join: number;
+  slot: number;
+  outcome: Outcome;
+}
+
+export type NeighbourEvent =
+  Report | { type: 'watch'; waiter: Waiter } | { type: 'unwatch'; waiters: readonly Waiter[] };

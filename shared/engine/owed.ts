@@ -1,0 +1,13 @@
+import type { Effect, Run } from './run.js';
+import type { Turn } from './turn.js';
+
+export function owe({ run, now }: Turn, effect: Effect): void {
+  // Unique within the run, for good: a handler's idempotency key is made from it.
+  const prefix = `${run.version + 1}.`;
+  const taken = run.owed
+    .filter(({ id }) => id.startsWith(prefix))
+    .map(({ id }) => Number(id.slice(prefix.length)));
+  run.owed.push({ ...effect, id: `${prefix}${Math.max(-1, ...taken) + 1}`, at: now, attempts: 0 });
+}
+
+export const owes = (run: Run, kind: Effect['kind']): boolean => run.owed.some((owed) => owed.kind === kind);

@@ -1,0 +1,118 @@
+import type { JsonText } from '../core/json.js';
+import type { ErrorCode, Status } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
+import type { Entry } from './history.js';
+
+/**
+ * All that is known about a run. One row holds it, and only `transition` changes it.
+ * These shapes are stored: a change to one needs a new format and a migration.
+ */
+export interface Run {
+  id: string;
+  workflow: string;
+  /** Counts writes, and fences them. */
+  version: number;
+  /** The tokens of the latest writes, by which a writer whose reply was lost recognises its own. */
+  tokens: string;
+
+  status: Status;
+  error?: { code: ErrorCode; message: string };
+  state: JsonText;
+
+  /** The node that the run stands at, and how far it has got there. */
+  step: string;
+  phase: Phase;
+  /** The marks of the nodes behind it, so that a deploy which moves one can't make it run again. */
+  passed: string;
+  attempts: number;
+  lease?: Lease;
+  /** The last attempt died with its process, so the next must not share one. */
+  suspect?: true;
+
+  dispatchedAt: EpochMs;
+  deadlineAt?: EpochMs;
+  finishedAt?: EpochMs;
+  /** The sweeper should look at the run by this time. */
+  dueAt?: EpochMs;
+  /** When DynamoDB may delete the run, and the same for its filed history. */
+  deleteAt?: EpochMs;
+  pagesDeleteAt?: EpochMs;
+
+  signals: Signal[];
+  /** Fingerprints of every signal's id, and of the latest commands', so that a repeat does nothing. */
+  seenSignals: string[];
+  seenCommands: string[];
+  waiters: Waiter[];
+  owed: Owed[];
+
+  /** The entries not yet moved to the history table, and how many have been. */
+  history: Entry[];
+  filed: number;
+}
+
+export type Phase =
+  | { kind: 'new' | 'ready' | 'done' }
+  | { kind: 'delay' | 'backoff'; since: EpochMs; until: EpochMs }
+  | { kind: 'signal'; since: EpochMs; signal: string }
+  | { kind: 'workflows'; since: EpochMs; ids: string[]; join: Join };
+export type PhaseOf<Kind extends Phase['kind']> = Phase & { kind: Kind };
+
+/** The right to run one attempt. It outlives a pause, a cancel and an expiry. */
+export interface Lease {
+  /** The version of the write that took it. */
+  id: number;
+  since: EpochMs;
+  until: EpochMs;
+  /** No attempt follows this one. */
+  last?: true;
+}
+
+export interface Signal {
+  name: string;
+  payload: JsonText;
+}
+
+/** The outcomes of several other runs, collected by slot. */
+export interface Join {
+  /** Tells this join from the run's earlier ones, whose reports may still be on their way. */
+  id: number;
+  /** The key of the state that gets the results. */
+  as: string;
+  /** Successes needed, and had. */
+  need: number;
+  wins: number;
+  live: number[];
+  failed: number[];
+  results: (JsonText | null)[];
+  /** Why the first of the failures failed. */
+  cause?: string;
+}
+
+/** Another run's claim to be told how this one ends. */
+export interface Waiter {
+  id: string;
+  join: number;
+  slot: number;
+  /** Set when this run ends, since a retry may revive it before the waiter has been told. */
+  verdict?: Status;
+}
+
+export type Hook = 'onDeadline' | 'onCancel';
+
+export type Effect =
+  | { kind: 'log'; entry: Entry }
+  | { kind: 'handler'; hook: Hook; step: string; deadlineAt?: EpochMs }
+  | { kind: 'watch'; join: number }
+  | { kind: 'notify' }
+  | { kind: 'file'; upTo: number }
+  | { kind: 'retain'; deleteAt?: EpochMs };
+
+/** An effect is stored by the write that causes it, and struck off by one after it was performed. */
+export type Owed = Effect & {
+  id: string;
+  /** When it may next be claimed. */
+  at: EpochMs;
+  attempts: number;
+  claimed?: true;
+};
+export type OwedOf<Kind extends Effect['kind']> = Extract<Owed, { kind: Kind }>;

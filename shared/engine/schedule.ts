@@ -1,0 +1,24 @@
+import { earliest, type EpochMs } from '../core/time.js';
+import { movesAt } from './advance.js';
+import { expiresAt } from './deadline.js';
+import type { Run } from './run.js';
+
+/** The moments at which the run has something to do. Timers are set for these. */
+export function appointments(run: Run, now: EpochMs): EpochMs[] {
+  return [expiresAt(run), ...chores(run, now)].filter((time) => time !== undefined);
+}
+
+function chores(run: Run, now: EpochMs): (EpochMs | undefined)[] {
+  return [movesAt(run, now), ...run.owed.filter(({ claimed }) => !claimed).map(({ at }) => at)];
+}
+
+/**
+ * The run's key in the index by due time: its next appointment, or the moment when a crash would show.
+ * A running run's deadline is left out, since the index by status has it.
+ */
+export function nextDueAt(run: Run, now: EpochMs): EpochMs | undefined {
+  const due = earliest(...chores(run, now), run.lease?.until, ...run.owed.map(({ at }) => at));
+  // Too early is harmless and changing an index key costs two writes, so it is kept from step to step.
+  const stillServes = run.lease && run.dueAt !== undefined && run.dueAt > now && run.dueAt <= (due ?? 0);
+  return stillServes ? run.dueAt : due;
+}

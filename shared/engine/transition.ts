@@ -1,0 +1,92 @@
+import { isFinished } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
+import { advance } from './advance.js';
+import { acceptReceipt, claimEffects } from './claims.js';
+import { obey } from './commands.js';
+import { expireIfOverdue } from './deadline.js';
+import type { Event } from './events.js';
+import { fileHistory, nextSeq, record } from './history.js';
+import { acceptReport } from './join.js';
+import { scheduleDeletion } from './retention.js';
+import type { Run } from './run.js';
+import { nextDueAt } from './schedule.js';
+import { receiveSignal, takeBufferedSignal } from './signals.js';
+import { endAttempt, lapseLease } from './steps.js';
+import type { Host, Turn } from './turn.js';
+import { addWaiter, removeWaiters, resolveWorkflows, tellWaiters } from './waiters.js';
+
+export interface Transition extends Turn {
+  /** Whether `run` is a new version, which must be written before any of the work is done. */
+  changed: boolean;
+}
+
+/**
+ * The one function that changes a run. It is pure: it applies the events, then all that the time
+ * calls for, and returns the next run with the work that the host takes on by writing it.
+ * An event that the run can't accept throws a `CurfewError`.
+ */
+export function transition(before: Run, events: readonly Event[], now: EpochMs, host: Host): Transition {
+  const snapshot = JSON.stringify(before);
+  const turn: Turn = { run: JSON.parse(snapshot) as Run, now, host, effects: [] };
+  const { run } = turn;
+
+  if (nextSeq(run) === 0) record(turn, 'workflow_started', { deadlineAt: run.deadlineAt });
+  for (const event of events) apply(turn, event);
+  settle(turn);
+  tellWaiters(turn);
+  fileHistory(turn);
+  skipLastReceipt(turn);
+  scheduleDeletion(turn);
+  if (host.actor !== 'client') claimEffects(turn);
+
+  const changed = JSON.stringify(run) !== snapshot;
+  if (changed) Object.assign(run, { version: run.version + 1, dueAt: nextDueAt(run, now) });
+  return { ...turn, changed };
+}
+
+function apply(turn: Turn, event: Event): void {
+  switch (event.type) {
+    case 'step_succeeded':
+    case 'step_failed':
+    case 'step_not_started':
+      return endAttempt(turn, event);
+    case 'effect_done':
+    case 'effect_postponed':
+      return acceptReceipt(turn, event);
+    case 'signal':
+      return receiveSignal(turn, event);
+    case 'report':
+      return acceptReport(turn, event);
+    case 'watch':
+      return addWaiter(turn, event.waiter);
+    case 'unwatch':
+      return removeWaiters(turn, event.waiters);
+    default:
+      return obey(turn, event);
+  }
+}
+
+/** Moves the run as far as it can go. The deadline is checked before every move. */
+function settle(turn: Turn): void {
+  const { run, host } = turn;
+  // A client's clock is not trusted to end anything.
+  const keepsTime = host.actor !== 'client';
+  if (keepsTime) lapseLease(turn);
+  do {
+    if (!isFinished(run) && run.status !== 'paused') {
+      takeBufferedSignal(turn);
+      resolveWorkflows(turn);
+    }
+    if (keepsTime) expireIfOverdue(turn);
+  } while (advance(turn));
+}
+
+/**
+ * Saves the usual run a write whose only purpose would be to strike off its `workflow_completed` line.
+ * If the runner dies before logging it, its message is delivered again, and the line is logged then.
+ */
+function skipLastReceipt({ run, host, effects }: Turn): void {
+  const [only, ...others] = run.owed;
+  if (!host.runsSteps || others.length > 0 || only?.kind !== 'log' || only.claimed) return;
+  if (only.entry.event === 'workflow_completed') effects.push(...run.owed.splice(0));
+}

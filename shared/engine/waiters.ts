@@ -1,0 +1,81 @@
+import { InvalidInputError } from '../core/errors.js';
+import { fromJson, toJson } from '../core/json.js';
+import { checkLimit, LIMITS } from '../core/limits.js';
+import { isFinished } from '../core/status.js';
+import { checkName } from '../core/text.js';
+import type { NodeOf } from '../workflow/definition.js';
+import { isPastDeadline } from './deadline.js';
+import { fail, orFail } from './endings.js';
+import { openJoin, range, successesNeeded } from './join.js';
+import { owe, owes } from './owed.js';
+import type { Run, Waiter } from './run.js';
+import { patchState } from './state.js';
+import type { Turn } from './turn.js';
+import { beginWait, endWait } from './waits.js';
+
+/** `waitForWorkflows`, from both sides: the run that waits, and the run that must tell it. */
+
+export function awaitWorkflows(turn: Turn, node: NodeOf<'workflows'>): void {
+  const { run, now } = turn;
+  const selected = node.ids(fromJson(run.state));
+  if (!Array.isArray(selected))
+    throw new InvalidInputError('waitForWorkflows must select an array of run ids.');
+  const ids = [...new Set(selected.map((id) => checkName('An awaited id', id)))];
+  checkLimit('The list to wait for', ids.length, LIMITS.awaitedRuns, 'runs');
+  if (ids.includes(run.id)) throw new InvalidInputError("A run can't wait for itself.");
+
+  const join = openJoin(run, node.as, ids.length, successesNeeded(node.quorum, ids.length));
+  run.phase = { kind: 'workflows', since: now, ids, join: { ...join, live: range(ids.length) } };
+  beginWait(turn);
+  owe(turn, { kind: 'watch', join: join.id });
+}
+
+export function resolveWorkflows(turn: Turn): void {
+  const { run } = turn;
+  const { phase } = run;
+  if (phase.kind !== 'workflows') return;
+  const { as, need, wins, live, results, cause = '' } = phase.join;
+
+  if (wins >= need) {
+    const states = phase.ids.flatMap((id, slot) =>
+      results[slot] ? [[id, fromJson(results[slot])] as const] : [],
+    );
+    endWait(turn, phase);
+    orFail(turn, () => {
+      run.phase = { kind: 'ready' };
+      patchState(run, toJson('The result of the wait', { [as]: Object.fromEntries(states) }));
+      run.phase = { kind: 'done' };
+    });
+  } else if (wins + live.length < need) {
+    endWait(turn, phase);
+    run.phase = { kind: 'ready' };
+    // Waking after the deadline is an expiry, however the wait ended.
+    if (!isPastDeadline(run, turn.now)) fail(turn, 'workflows_failed', cause);
+  }
+}
+
+export function addWaiter({ run }: Turn, waiter: Waiter): void {
+  if (isFinished(run)) return;
+  // A run waits in one place at a time, so its latest request replaces any before it.
+  const known = run.waiters.find(({ id }) => id === waiter.id);
+  if (known && known.join >= waiter.join) return;
+  run.waiters = [...run.waiters.filter((other) => other !== known), waiter];
+  checkLimit('Its list of waiters', run.waiters.length, LIMITS.waiters, 'runs');
+}
+
+export function removeWaiters({ run }: Turn, gone: readonly Waiter[]): void {
+  run.waiters = run.waiters.filter(
+    (waiter) => !gone.some(({ id, join }) => id === waiter.id && join === waiter.join),
+  );
+}
+
+export function tellWaiters(turn: Turn): void {
+  const { run } = turn;
+  if (run.waiters.some(({ verdict }) => verdict) && !owes(run, 'notify')) owe(turn, { kind: 'notify' });
+}
+
+export function isWaitingAt(run: Run | undefined, join: number): boolean {
+  return (
+    run !== undefined && !isFinished(run) && run.phase.kind === 'workflows' && run.phase.join.id === join
+  );
+}
