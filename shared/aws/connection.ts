@@ -1,0 +1,62 @@
+import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
+import { SQSClient } from '@aws-sdk/client-sqs';
+import { InvalidInputError } from '../core/errors.js';
+import type { Clock, LogLine, Ports } from '../runtime/ports.js';
+import { DynamoStore, type TableNames } from './dynamo-store.js';
+import { ENV } from './environment.js';
+import { SqsQueue, type QueueUrls } from './sqs-queue.js';
+
+/** One engine's resources, and the clients that reach them. */
+export interface Connection extends TableNames, QueueUrls {
+  dynamodb: DynamoDBClient;
+  sqs: SQSClient;
+}
+
+/** The SDK waits for ever by default, and only logs a timeout unless told to throw. */
+export const TIMEOUTS = {
+  requestHandler: { connectionTimeout: 2000, requestTimeout: 4000, throwOnRequestTimeout: true },
+} satisfies DynamoDBClientConfig;
+
+/** Fills in whatever is not given from the environment. */
+export function connect(given: Partial<Connection> = {}): Connection {
+  const required = (setting: 'runsTable' | 'historyTable' | 'queueUrl'): string => {
+    const value = given[setting] ?? process.env[ENV[setting]];
+    if (value) return value;
+    throw new InvalidInputError(
+      `Curfew needs its ${setting}. Pass that stack output, or set ${ENV[setting]} to it.`,
+    );
+  };
+  return {
+    runsTable: required('runsTable'),
+    historyTable: required('historyTable'),
+    queueUrl: required('queueUrl'),
+    deadLetterQueueUrl: given.deadLetterQueueUrl ?? process.env[ENV.deadLetterQueueUrl],
+    dynamodb: given.dynamodb ?? new DynamoDBClient(TIMEOUTS),
+    sqs: given.sqs ?? new SQSClient({ ...TIMEOUTS, useQueueUrlAsEndpoint: false }),
+  };
+}
+
+export function awsPorts(connection: Connection, log: (line: LogLine) => void): Ports {
+  return {
+    store: new DynamoStore(connection.dynamodb, connection),
+    queue: new SqsQueue(connection.sqs, connection),
+    clock: systemClock,
+    random: Math.random,
+    log,
+    invoke: (call) => call.fn(call.state, call.ctx),
+  };
+}
+
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  alarm(at, callback) {
+    // A timeout can fire a millisecond before `Date.now` agrees, so each one checks.
+    const set = (): NodeJS.Timeout =>
+      setTimeout(check, Math.min(Math.max(0, at - Date.now()), LONGEST_TIMEOUT_MS));
+    const check = (): void => (Date.now() >= at ? callback() : void (timeout = set()));
+    let timeout = set();
+    return () => clearTimeout(timeout);
+  },
+};

@@ -1,0 +1,2 @@
+/** The stack outputs of an engine. The construct writes them, and the command line reads them. */
+export type OutputName = 'QueueUrl' | 'DeadLetterQueueUrl' | 'RunsTable' | 'HistoryTable' | 'LogGroup';

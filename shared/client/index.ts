@@ -1,0 +1,35 @@
+import { randomUUID } from 'node:crypto';
+import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import type { SQSClient } from '@aws-sdk/client-sqs';
+import { awsPorts, connect } from '../aws/connection.js';
+import type { LogLine } from '../runtime/ports.js';
+import { checkOptions } from '../workflow/options.js';
+import { clientOn } from './client.js';
+import type { Client } from './types.js';
+
+export type { Client, HistoryEntry, RunHandle, RunStatus } from './types.js';
+
+export interface ClientOptions {
+  /** A stack output. Default: `$CURFEW_RUNS_TABLE`. */
+  runsTable?: string;
+  /** A stack output. Default: `$CURFEW_HISTORY_TABLE`. */
+  historyTable?: string;
+  /** A stack output. Default: `$CURFEW_QUEUE_URL`. */
+  queueUrl?: string;
+  /** Default: a client with the SDK's usual region and credentials. */
+  dynamodb?: DynamoDBClient;
+  /** Default: a client with the SDK's usual region and credentials. */
+  sqs?: SQSClient;
+}
+
+export function createClient(options: ClientOptions = {}): Client {
+  checkOptions('createClient', options, ['runsTable', 'historyTable', 'queueUrl', 'dynamodb', 'sqs']);
+  return clientOn(awsPorts(connect(options), warn), randomUUID);
+}
+
+function warn({ workflow_id = '', error }: LogLine): void {
+  process.emitWarning(
+    `Run ${workflow_id} was changed, but waits for the next sweep: ${String(error)}`,
+    'CurfewWarning',
+  );
+}

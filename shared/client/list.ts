@@ -1,0 +1,54 @@
+import { pMapIterable } from 'p-map';
+import { InvalidInputError } from '../core/errors.js';
+import { mergeSorted } from '../core/merge-sorted.js';
+import { isFinished, STATUSES, type Status } from '../core/status.js';
+import { listOf, quote } from '../core/text.js';
+import { durationMs, earliest, type EpochMs } from '../core/time.js';
+import type { Run } from '../engine/run.js';
+import type { Ports, Store } from '../runtime/ports.js';
+import { checkCount, checkOptions } from '../workflow/options.js';
+import type { ListOptions } from './types.js';
+
+export async function listRuns({ store, clock }: Ports, options: ListOptions = {}): Promise<Run[]> {
+  checkOptions('list', options, ['status', 'workflow', 'dueWithin', 'overdue', 'limit']);
+  const { status, workflow, dueWithin, overdue, limit = 100 } = options;
+  if (limit !== Infinity) checkCount('limit', limit, Number.MAX_SAFE_INTEGER);
+  if (status !== undefined && !STATUSES.includes(status)) {
+    throw new InvalidInputError(`There is no status ${quote(status)}. Use ${listOf(STATUSES)}.`);
+  }
+  const now = clock.now();
+  const dueBy = earliest(
+    overdue ? now : undefined,
+    dueWithin === undefined ? undefined : now + durationMs('dueWithin', dueWithin),
+  );
+  const statuses = (status ? [status] : STATUSES).filter(
+    (status) => dueBy === undefined || !isFinished({ status }),
+  );
+
+  const found = new Map<string, Run>();
+  for await (const run of pMapIterable(candidates(store, statuses, dueBy), (id) => store.read(id), {
+    concurrency: 16,
+  })) {
+    // The index may lag, so each run is judged by its row.
+    if (!run || !statuses.includes(run.status) || (workflow !== undefined && run.workflow !== workflow))
+      continue;
+    if (dueBy === undefined || (run.deadlineAt ?? Infinity) <= dueBy) found.set(run.id, run);
+    if (found.size >= limit) break;
+  }
+  return [...found.values()];
+}
+
+async function* candidates(
+  store: Store,
+  statuses: readonly Status[],
+  to: EpochMs | undefined,
+): AsyncIterable<string> {
+  const unfinished = statuses.filter((status) => !isFinished({ status }));
+  const indexes = unfinished.map((status) => store.byStatus(status, { to })[Symbol.asyncIterator]());
+  for await (const { id } of mergeSorted(indexes, (a, b) => a.at - b.at)) yield id;
+
+  for (const status of statuses.filter((status) => isFinished({ status }))) {
+    if (status === 'completed') yield* store.scan(status);
+    else for await (const { id } of store.byStatus(status, {}, 'latest first')) yield id;
+  }
+}

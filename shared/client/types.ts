@@ -1,0 +1,107 @@
+import type { Deadline } from '../core/deadline-spec.js';
+import type { ErrorCode, Status } from '../core/status.js';
+import type { Duration } from '../core/time.js';
+import type { EventName } from '../engine/history.js';
+import type { Empty } from '../workflow/state-types.js';
+import type { WorkflowRef } from '../workflow/types.js';
+
+declare const RESULT: unique symbol;
+
+/** A dispatched run. Pass it, or just its id, to the other methods. */
+export interface RunHandle<State = unknown> {
+  workflowId: string;
+  /** False if a run had this id already, in which case the dispatch did nothing. */
+  created: boolean;
+  /** For the type checker only. */
+  readonly [RESULT]?: State;
+}
+
+export type RunId = string | RunHandle;
+
+export type WaitingFor =
+  | { type: 'delay' | 'backoff'; until: Date }
+  | { type: 'signal'; signal: string }
+  | { type: 'workflows'; workflowIds: string[] };
+
+export interface RunStatus {
+  workflowId: string;
+  workflow: string;
+  status: Status;
+  /** Where the run stands, or where it stopped. Null once it has completed. */
+  step: string | null;
+  /** When the attempt, delay or wait in progress began. */
+  stepStartedAt: Date | null;
+  /** Without the keys that start with `_`. */
+  state: Record<string, unknown>;
+  error: string | null;
+  errorCode: ErrorCode | null;
+  dispatchedAt: Date;
+  deadlineAt: Date | null;
+  finishedAt: Date | null;
+  waitingFor: WaitingFor | null;
+}
+
+export interface HistoryEntry {
+  at: Date;
+  event: EventName;
+  step?: string;
+  /** How long the step or wait that ends here took. */
+  durationMs?: number;
+  attempt?: number;
+  error?: string;
+  signal?: string;
+  deadlineAt?: Date;
+  lateMs?: number;
+  detectedBy?: 'runner' | 'sweeper';
+}
+
+export interface DispatchOptions {
+  /** Makes the dispatch safe to repeat. Default: a new UUID. */
+  workflowId?: string;
+  /** Replaces the workflow's own deadline for this run. */
+  deadline?: Deadline;
+}
+
+export interface ListOptions {
+  status?: Status;
+  workflow?: string;
+  /** Only unfinished runs whose deadline is at most this far off, or has passed. */
+  dueWithin?: Duration;
+  /** Only unfinished runs whose deadline has passed. That includes paused and waiting ones. */
+  overdue?: boolean;
+  /** Default: 100. */
+  limit?: number;
+}
+
+export interface Client {
+  /** Starts a run. `status` sees it as soon as this returns. */
+  dispatch<Input, State>(
+    workflow: WorkflowRef<Input, State>,
+    ...rest: Empty extends Input
+      ? [input?: NoInfer<Input>, options?: DispatchOptions]
+      : [input: NoInfer<Input>, options?: DispatchOptions]
+  ): Promise<RunHandle<State>>;
+
+  status(run: RunId): Promise<RunStatus>;
+
+  /** Waits for the run to finish, and gives its public state or throws `RunFailedError`. */
+  result<State = Record<string, unknown>>(
+    run: string | RunHandle<State>,
+    options?: { signal?: AbortSignal },
+  ): Promise<State>;
+
+  history(run: RunId): Promise<HistoryEntry[]>;
+
+  /** Unfinished runs, nearest deadline first; then failed, cancelled and completed ones. */
+  list(options?: ListOptions): Promise<RunStatus[]>;
+
+  /** A signal with the same `signalId` as an earlier one does nothing. */
+  signal(run: RunId, name: string, payload?: object, options?: { signalId?: string }): Promise<RunStatus>;
+
+  pause(run: RunId): Promise<RunStatus>;
+  resume(run: RunId): Promise<RunStatus>;
+  cancel(run: RunId): Promise<RunStatus>;
+
+  /** Sets a failed run going again from where it stopped. Its deadline stays as it was. */
+  retry(run: RunId): Promise<RunStatus>;
+}

@@ -1,0 +1,92 @@
+import type * as z from 'zod/mini';
+import { readDeadline, type DeadlineSpec } from '../core/deadline-spec.js';
+import { InvalidInputError } from '../core/errors.js';
+import { isRecord, type State } from '../core/json.js';
+import { checkName, listOf, quote } from '../core/text.js';
+import { readJson } from './json-text.js';
+import { dispatchSchema, signalSchema, wakeSchema } from './schema.js';
+
+export interface DispatchMessage {
+  type: 'dispatch';
+  id: string;
+  workflow: string;
+  input: unknown;
+  deadline?: DeadlineSpec;
+}
+
+export interface SignalMessage {
+  type: 'signal';
+  id: string;
+  signalId: string;
+  name: string;
+  payload: unknown;
+}
+
+export type Message = DispatchMessage | SignalMessage | { type: 'wake'; id: string };
+
+/** Reads a body, or throws an error that names what is wrong with it. */
+export function parseMessage(body: string, messageId: string): Message {
+  const { content, defaultId } = unwrap(readJson('The message', body), messageId);
+  switch (content.type) {
+    case 'dispatch': {
+      const { workflow, workflow_id, deadline } = check(dispatchSchema, content);
+      return {
+        type: 'dispatch',
+        id: idFrom('workflow_id', workflow_id ?? defaultId),
+        workflow,
+        input: content.input,
+        deadline:
+          deadline === null || deadline === undefined ? undefined : readDeadline('The deadline', deadline),
+      };
+    }
+    case 'signal': {
+      const { workflow_id, signal, signal_id } = check(signalSchema, content);
+      return {
+        type: 'signal',
+        id: idFrom('workflow_id', workflow_id),
+        signalId: idFrom('signal_id', signal_id ?? defaultId),
+        name: checkName('"signal"', signal),
+        payload: content.payload,
+      };
+    }
+    case 'wake':
+      return { type: 'wake', id: idFrom('workflow_id', check(wakeSchema, content).workflow_id) };
+    default: {
+      const found =
+        typeof content.type === 'string' ? `has the unknown type ${quote(content.type)}` : 'has no "type"';
+      throw new InvalidInputError(`The message ${found}. Use "dispatch" or "signal".`);
+    }
+  }
+}
+
+/** Takes off SNS and EventBridge envelopes. The innermost one's id is the one that the sender was given. */
+function unwrap(content: unknown, defaultId: string): { content: State; defaultId: string } {
+  if (typeof content === 'string') {
+    throw new InvalidInputError('The message is a JSON string, not an object. Was it encoded twice?');
+  }
+  if (!isRecord(content)) throw new InvalidInputError('The message must be one JSON object.');
+  if (
+    content.Type === 'Notification' &&
+    typeof content.Message === 'string' &&
+    typeof content.MessageId === 'string'
+  ) {
+    return unwrap(readJson('The message in the SNS envelope', content.Message), content.MessageId);
+  }
+  if ('detail-type' in content && 'detail' in content && typeof content.id === 'string') {
+    return unwrap(content.detail, content.id);
+  }
+  return { content, defaultId };
+}
+
+function check<Schema extends z.ZodMiniObject>(schema: Schema, content: State): z.output<Schema> {
+  const result = schema.safeParse(content);
+  if (result.success) return result.data;
+  const problems = result.error.issues.map((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? `there is no field ${listOf(issue.keys.map(quote))} (use ${listOf(Object.keys(schema.shape))})`
+      : `"${issue.path.join('.')}" ${issue.message}`,
+  );
+  throw new InvalidInputError(`In the ${String(content.type)} message, ${problems.join('; ')}.`);
+}
+
+const idFrom = (field: string, id: string | number): string => checkName(`"${field}"`, String(id));

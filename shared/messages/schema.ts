@@ -1,0 +1,37 @@
+import * as z from 'zod/mini';
+
+/** The messages on the queue. Objects are strict, because a misspelled field must not be ignored. */
+
+const mustBeText = {
+  error: ({ input }: { input: unknown }) => (input === undefined ? 'is missing' : 'must be text'),
+};
+
+const version = z.nullish(z.literal(1, 'must be 1'));
+const id = z.union([z.string(), z.int()], mustBeText);
+const data = z.nullish(z.looseObject({}, 'must be an object'));
+const text = z.string(mustBeText);
+
+export const dispatchSchema = z.strictObject({
+  type: z.literal('dispatch'),
+  version,
+  workflow: text,
+  workflow_id: z.nullish(id),
+  input: data,
+  deadline: z.nullish(
+    z.union(
+      [z.string(), z.looseObject({})],
+      'must be a duration such as {"hours": 2}, or an instant such as "2027-01-31T17:00:00Z"',
+    ),
+  ),
+});
+
+export const signalSchema = z.strictObject({
+  type: z.literal('signal'),
+  version,
+  workflow_id: id,
+  signal: text,
+  signal_id: z.nullish(id),
+  payload: data,
+});
+
+export const wakeSchema = z.strictObject({ type: z.literal('wake'), version, workflow_id: text });

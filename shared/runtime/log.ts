@@ -1,0 +1,42 @@
+import { renameKeys, snakeCase } from '../core/casing.js';
+import { digest, messageOf } from '../core/text.js';
+import { iso } from '../core/time.js';
+import type { Entry, EventName } from '../engine/history.js';
+import type { Run } from '../engine/run.js';
+import type { LogLine, Ports } from './ports.js';
+
+const LEVELS: Partial<Record<EventName, LogLine['level']>> = {
+  step_failed: 'WARN',
+  workflow_failed: 'ERROR',
+  workflow_deadline_exceeded: 'ERROR',
+  deadline_handler_failed: 'ERROR',
+  cancel_handler_failed: 'ERROR',
+};
+
+/** A key for one thing in one run. The dispatch time sets apart a later run that reuses the id. */
+export const keyFor = (run: Run, ...parts: unknown[]): string =>
+  digest(32, run.id, run.dispatchedAt, ...parts);
+
+export const about = (run: Run): Partial<LogLine> => ({ workflow_id: run.id, workflow: run.workflow });
+
+export function log(ports: Ports, level: LogLine['level'], event: string, fields: object): void {
+  ports.log({ timestamp: iso(ports.clock.now()), level, event, ...fields });
+}
+
+/** The line is made from the stored entry alone, so a repeat after a crash is the same line. */
+export function logEntry(ports: Ports, run: Run, { seq, at, event, deadlineAt, ...details }: Entry): void {
+  log(ports, LEVELS[event] ?? 'INFO', event, {
+    timestamp: iso(at),
+    ...about(run),
+    event_id: keyFor(run, 'event', seq),
+    ...(deadlineAt === undefined
+      ? event === 'workflow_started' && { deadline_at: null }
+      : { deadline_at: iso(deadlineAt) }),
+    ...renameKeys(details, snakeCase),
+  });
+}
+
+/** A fault in AWS or in a row. The work stays owed, and is tried again. */
+export function logFault(ports: Ports, error: unknown, fields: object): void {
+  log(ports, 'ERROR', 'engine_error', { ...fields, error: messageOf(error) });
+}

@@ -1,0 +1,121 @@
+import type { State } from '../core/json.js';
+import type { Status } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
+import type { Entry } from '../engine/history.js';
+import type { Run } from '../engine/run.js';
+
+/** All that the runner, the sweeper and the client need from the world. */
+export interface Ports {
+  store: Store;
+  queue: Queue;
+  clock: Clock;
+  /** From 0 up to 1. */
+  random(): number;
+  log(line: LogLine): void;
+  /** The one door to steps and handlers. */
+  invoke(call: UserCall): unknown;
+}
+
+/** An index entry. It may be stale, so only the run's row decides anything. */
+export interface Hint {
+  id: string;
+  at: EpochMs;
+}
+
+/** Both ends are included. */
+export interface TimeRange {
+  from?: EpochMs;
+  to?: EpochMs;
+}
+
+export interface Heartbeat {
+  sweptAt: EpochMs;
+  /** Timers have been set for everything that is due up to this time. */
+  armedUntil: EpochMs;
+}
+
+export interface Store {
+  /** A consistent read. */
+  read(id: string): Promise<Run | undefined>;
+  /** Stores the run if the stored version is the one before it, and says whether it was. */
+  write(run: Run): Promise<boolean>;
+
+  /** By deadline. Completed runs are not indexed. */
+  byStatus(status: Status, range: TimeRange, order?: 'latest first'): AsyncIterable<Hint>;
+  byDueTime(range: TimeRange): AsyncIterable<Hint>;
+  /** The ids of the runs in a status, in no order, by reading the whole table. */
+  scan(status: Status): AsyncIterable<string>;
+
+  /** Files a page of history, unless it is there already. */
+  filePage(run: Run, entries: readonly Entry[]): Promise<void>;
+  readPages(run: Run): Promise<Entry[]>;
+  /** Sets or clears the TTL of every page, unless a later version of the run has done so. */
+  retainPages(run: Run, deleteAt: EpochMs | undefined): Promise<void>;
+
+  readHeartbeat(): Promise<Heartbeat | undefined>;
+  writeHeartbeat(heartbeat: Heartbeat): Promise<void>;
+}
+
+export interface Outgoing {
+  body: string;
+  delaySeconds?: number;
+  attributes?: Record<string, Attribute>;
+}
+
+/** A message attribute. Binary values are in base64. */
+export interface Attribute {
+  dataType: string;
+  stringValue?: string;
+  binaryValue?: string;
+}
+
+export interface Incoming {
+  messageId: string;
+  body: string;
+  sentAt: EpochMs;
+  receiveCount: number;
+  attributes: Record<string, Attribute>;
+}
+
+export interface Queue {
+  /** Throws unless every message was accepted. */
+  send(messages: readonly Outgoing[]): Promise<void>;
+  deadLetter(message: Outgoing): Promise<void>;
+}
+
+export interface Clock {
+  now(): EpochMs;
+  /** Calls back at that time and never before. Returns a function that calls it off. */
+  alarm(at: EpochMs, callback: () => void): () => void;
+}
+
+export interface LogLine {
+  timestamp: string;
+  level: 'INFO' | 'WARN' | 'ERROR';
+  event: string;
+  workflow_id?: string;
+  workflow?: string;
+  event_id?: string;
+  [field: string]: unknown;
+}
+
+export interface UserCall<Context = unknown> {
+  workflow: string;
+  kind: 'step' | 'handler';
+  /** A step's name, or a handler's method. */
+  name: string;
+  fn(state: State, ctx: Context): unknown;
+  state: State;
+  ctx: Context;
+}
+
+export function sleepUntil(clock: Clock, at: EpochMs): Promise<void> {
+  return new Promise((resolve) => clock.alarm(at, resolve));
+}
+
+/** Waits for the promise, but only until a given time, when it gives `late()` instead. */
+export async function until<T>(clock: Clock, at: EpochMs, promise: Promise<T>, late: () => T): Promise<T> {
+  let callOff = (): void => undefined;
+  const alarm = new Promise<T>((resolve) => (callOff = clock.alarm(at, () => resolve(late()))));
+  return Promise.race([promise, alarm]).finally(callOff);
+}

@@ -1,0 +1,143 @@
+import { CLAIM_MS, GRACE_MS, LOOK_AHEAD_MS } from '../core/budgets.js';
+import type { EpochMs } from '../core/time.js';
+import type { Catalog } from '../workflow/definition.js';
+import type { Invocation } from './effects.js';
+import { log, logFault } from './log.js';
+import { until, type Hint, type Ports, type TimeRange } from './ports.js';
+import { setTimers } from './timers.js';
+import { Visit } from './visit.js';
+import { unlessDeleted } from './waiter-effects.js';
+
+export interface SweeperOptions {
+  loadCatalog: () => Promise<Catalog>;
+  endsAt: EpochMs;
+  retentionMs: number;
+}
+
+const RUNS_AT_ONCE = 32;
+const TIMERS_AT_ONCE = 200;
+
+/** A slow handler keeps its place among the runs at once this long, and then goes on in the background. */
+const PATIENCE_MS = 250;
+
+/**
+ * Expires the overdue runs, finishes what crashed invocations left, and sets timers for what is due soon.
+ * Sweeps may overlap: each run's conditional write picks the one that acts.
+ */
+export function sweep(ports: Ports, options: SweeperOptions): Promise<void> {
+  return new Sweep(ports, options).run();
+}
+
+class Sweep {
+  readonly #invocation: Invocation;
+  readonly #startedAt: EpochMs;
+  readonly #seen = new Set<string>();
+  readonly #finishing = new Set<Promise<void>>();
+  readonly #counts = { checked: 0, expired: 0, handed_over: 0, timers_set: 0, errors: 0 };
+
+  constructor(
+    private readonly ports: Ports,
+    { loadCatalog, endsAt, retentionMs }: SweeperOptions,
+  ) {
+    this.#startedAt = ports.clock.now();
+    this.#invocation = {
+      ports,
+      loadCatalog,
+      host: { actor: 'sweeper', runsSteps: false, alone: false, endsAt, retentionMs },
+    };
+  }
+
+  async run(): Promise<void> {
+    const jobs = [this.#visitOverdue(), this.#lookAhead()];
+    await Promise.all(jobs.map((job) => job.catch((error: unknown) => this.#fault(error))));
+    log(this.ports, this.#counts.errors > 0 ? 'WARN' : 'INFO', 'sweep_finished', {
+      ...this.#counts,
+      duration_ms: this.ports.clock.now() - this.#startedAt,
+    });
+  }
+
+  async #visitOverdue(): Promise<void> {
+    const { clock } = this.ports;
+    const { endsAt } = this.#invocation.host;
+    const hints = this.#hints({ to: this.#startedAt });
+
+    // A run is taken on only while there is time for its handler.
+    const worker = async (): Promise<void> => {
+      while (clock.now() + CLAIM_MS + GRACE_MS < endsAt) {
+        const next = await hints.next();
+        if (next.done) return;
+        if (!this.#seen.has(next.value.id)) await this.#visit(next.value.id);
+      }
+    };
+    await Promise.all(Array.from({ length: RUNS_AT_ONCE }, worker));
+    try {
+      await this.#setTimers(hints, 'handed_over');
+    } finally {
+      await Promise.all(this.#finishing);
+    }
+  }
+
+  async #visit(id: string): Promise<void> {
+    const { clock } = this.ports;
+    const fault = (error: unknown): void => this.#fault(error, id);
+    this.#seen.add(id);
+    this.#counts.checked += 1;
+    const visit = await Visit.open(this.#invocation, { id }).catch(unlessDeleted).catch(fault);
+    if (!visit) return;
+
+    const { run, changed, now } = visit.opening;
+    if (changed && run.finishedAt === now && run.error?.code === 'deadline_exceeded')
+      this.#counts.expired += 1;
+
+    const finished: Promise<void> = visit
+      .finish()
+      .catch(fault)
+      .then(() => void this.#finishing.delete(finished));
+    this.#finishing.add(finished);
+    await until(clock, clock.now() + PATIENCE_MS, finished, () => undefined);
+  }
+
+  /** Each stretch of the future gets its timers from one sweep. What comes into it later, its writer arms. */
+  async #lookAhead(): Promise<void> {
+    const { store } = this.ports;
+    const previous = await store.readHeartbeat();
+    const from = Math.max(this.#startedAt, previous?.armedUntil ?? 0) + 1;
+    const to = this.#startedAt + LOOK_AHEAD_MS;
+    const errors = this.#counts.errors;
+    if (from <= to) await this.#setTimers(this.#hints({ from, to }), 'timers_set');
+    await store.writeHeartbeat({
+      sweptAt: this.#startedAt,
+      armedUntil: this.#counts.errors > errors ? from - 1 : to,
+    });
+  }
+
+  /** Deadlines come first, and a fault in one index doesn't hide the other. */
+  async *#hints(range: TimeRange): AsyncGenerator<Hint, void> {
+    const { store } = this.ports;
+    for (const index of [store.byStatus('running', range), store.byDueTime(range)]) {
+      try {
+        yield* index;
+      } catch (error) {
+        this.#fault(error);
+      }
+    }
+  }
+
+  async #setTimers(hints: AsyncIterable<Hint>, count: 'handed_over' | 'timers_set'): Promise<void> {
+    const batch: Hint[] = [];
+    const flush = async (): Promise<void> => {
+      await setTimers(this.ports, batch);
+      this.#counts[count] += batch.splice(0).length;
+    };
+    for await (const hint of hints) {
+      if (this.ports.clock.now() + GRACE_MS > this.#invocation.host.endsAt) break;
+      if (batch.push(hint) >= TIMERS_AT_ONCE) await flush();
+    }
+    if (batch.length > 0) await flush();
+  }
+
+  #fault(error: unknown, id?: string): void {
+    this.#counts.errors += 1;
+    logFault(this.ports, error, { workflow_id: id });
+  }
+}
