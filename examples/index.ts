@@ -1,0 +1,4 @@
+import { dataImport } from './data-import.js';
+import { greeting } from './greeting.js';
+
+export default [dataImport, greeting];

@@ -1,0 +1,4 @@
+import { App } from 'aws-cdk-lib';
+import { CurfewStack } from './stack.js';
+
+new CurfewStack(new App(), 'Curfew');

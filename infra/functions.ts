@@ -1,0 +1,98 @@
+import { Duration } from 'aws-cdk-lib';
+import { Rule, Schedule } from 'aws-cdk-lib/aws-events';
+import { LambdaFunction } from 'aws-cdk-lib/aws-events-targets';
+import { ManagedPolicy, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import {
+  Architecture,
+  Code,
+  Function as Lambda,
+  LoggingFormat,
+  RecursiveLoop,
+  Runtime,
+  SystemLogLevel,
+  type FunctionOptions,
+} from 'aws-cdk-lib/aws-lambda';
+import { SqsEventSource } from 'aws-cdk-lib/aws-lambda-event-sources';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+import { QUEUE } from '../shared/aws/queues.js';
+import { RUNNER_TIMEOUT_MS, SWEEP_INTERVAL_MS, SWEEPER_TIMEOUT_MS } from '../shared/core/budgets.js';
+import { bundleFunction, type BundleOptions } from './bundle.js';
+import { grant } from './permissions.js';
+import type { Storage } from './storage.js';
+
+export type SharedFunctionOptions = Pick<
+  FunctionOptions,
+  'memorySize' | 'ephemeralStorageSize' | 'layers' | 'vpc' | 'vpcSubnets' | 'securityGroups' | 'filesystem'
+>;
+
+export interface FunctionsProps extends BundleOptions {
+  storage: Storage;
+  logGroup: ILogGroup;
+  maxConcurrency?: number;
+  functionOptions?: SharedFunctionOptions;
+}
+
+export function createRunner(scope: Construct, props: FunctionsProps): Lambda {
+  const runner = createFunction(scope, 'StepRunner', props, bundleFunction('step-runner', props), {
+    timeout: Duration.millis(RUNNER_TIMEOUT_MS),
+  });
+  grant(props.storage, 'runner', runner);
+  // Limited here, since reserved concurrency would throttle messages into the dead-letter queue.
+  const { maxConcurrency } = props;
+  runner.addEventSource(
+    new SqsEventSource(props.storage.queue, {
+      batchSize: QUEUE.batchSize,
+      reportBatchItemFailures: true,
+      maxConcurrency,
+    }),
+  );
+  return runner;
+}
+
+export function createSweeper(scope: Construct, props: FunctionsProps): Lambda {
+  // The next sweep does all that a failed or late one would have, so none is retried or kept waiting.
+  const noRetries = { retryAttempts: 0, maxEventAge: Duration.millis(SWEEP_INTERVAL_MS) };
+  const sweeper = createFunction(scope, 'DeadlineSweeper', props, bundleFunction('deadline-sweeper', props), {
+    timeout: Duration.millis(SWEEPER_TIMEOUT_MS),
+    ...noRetries,
+  });
+  grant(props.storage, 'sweeper', sweeper);
+  new Rule(scope, 'EveryMinute', {
+    schedule: Schedule.rate(Duration.millis(SWEEP_INTERVAL_MS)),
+    targets: [new LambdaFunction(sweeper, noRetries)],
+  });
+  return sweeper;
+}
+
+function createFunction(
+  scope: Construct,
+  id: string,
+  { logGroup, functionOptions }: FunctionsProps,
+  bundle: string,
+  options: FunctionOptions,
+): Lambda {
+  // The default role could write to any log group.
+  const role = new Role(scope, `${id}Role`, { assumedBy: new ServicePrincipal('lambda.amazonaws.com') });
+  logGroup.grantWrite(role);
+  if (functionOptions?.vpc) {
+    role.addManagedPolicy(
+      ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'),
+    );
+  }
+  return new Lambda(scope, id, {
+    memorySize: 512,
+    ...functionOptions,
+    ...options,
+    role,
+    runtime: Runtime.NODEJS_24_X,
+    architecture: Architecture.ARM_64,
+    code: Code.fromAsset(bundle),
+    handler: 'index.handler',
+    logGroup,
+    loggingFormat: LoggingFormat.JSON,
+    systemLogLevelV2: SystemLogLevel.WARN,
+    // Lambda would cut a run off after 16 trips through the queue. The engine has a cap of its own.
+    recursiveLoop: RecursiveLoop.ALLOW,
+  });
+}

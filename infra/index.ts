@@ -1,0 +1,1 @@
+export { WorkflowEngine, type WorkflowEngineProps } from './workflow-engine.js';

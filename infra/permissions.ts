@@ -1,0 +1,67 @@
+import {
+  CompositePrincipal,
+  Grant,
+  type AddToPrincipalPolicyResult,
+  type IGrantable,
+  type IPrincipal,
+  type PolicyStatement,
+} from 'aws-cdk-lib/aws-iam';
+import { DependencyGroup } from 'constructs';
+import { BY_DUE_TIME, BY_STATUS } from '../shared/aws/tables.js';
+import type { Storage } from './storage.js';
+
+/** Who may do what. Each list has only the actions that the code calls: none can delete a run. */
+
+type Permission = [actions: string[], ...resourceArns: string[]];
+
+function permissionsOn({
+  runsTable,
+  historyTable,
+  queue,
+  deadLetterQueue,
+}: Storage): Record<Holder, Permission[]> {
+  const index = ({ name }: { name: string }): string => `${runsTable.tableArn}/index/${name}`;
+  const changeRuns: Permission[] = [
+    [['dynamodb:GetItem', 'dynamodb:PutItem'], runsTable.tableArn],
+    [['sqs:SendMessage'], queue.queueArn],
+  ];
+  const fileHistory: Permission = [
+    ['dynamodb:PutItem', 'dynamodb:Query', 'dynamodb:UpdateItem'],
+    historyTable.tableArn,
+  ];
+  return {
+    // The event source adds what receiving needs.
+    runner: [...changeRuns, fileHistory, [['sqs:SendMessage'], deadLetterQueue.queueArn]],
+    sweeper: [
+      ...changeRuns,
+      fileHistory,
+      [['dynamodb:GetItem'], historyTable.tableArn],
+      [['dynamodb:Query'], index(BY_STATUS), index(BY_DUE_TIME)],
+    ],
+  };
+}
+
+type Holder = 'runner' | 'sweeper';
+
+export function grant(storage: Storage, holder: Holder, grantee: IGrantable): Grant {
+  return permissionsOn(storage)
+    [holder].map(([actions, ...resourceArns]) => Grant.addToPrincipal({ grantee, actions, resourceArns }))
+    .reduce((all, next) => all.combine(next));
+}
+
+/** Both functions call user code, so what a user grants must reach both of their roles. */
+export class UserCodePrincipal extends CompositePrincipal {
+  override readonly principalAccount: string | undefined;
+
+  constructor(private readonly roles: readonly IPrincipal[]) {
+    super(...roles);
+    this.principalAccount = roles[0]?.principalAccount;
+  }
+
+  override addToPrincipalPolicy(statement: PolicyStatement): AddToPrincipalPolicyResult {
+    const policies = this.roles.flatMap(
+      (role) => role.addToPrincipalPolicy(statement).policyDependable ?? [],
+    );
+    return { statementAdded: true, policyDependable: new DependencyGroup(...policies) };
+  }
+}

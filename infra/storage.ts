@@ -1,0 +1,80 @@
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import {
+  AttributeType,
+  BillingMode,
+  ProjectionType,
+  Table,
+  TableEncryption,
+  type Attribute,
+} from 'aws-cdk-lib/aws-dynamodb';
+import { Queue, QueueEncryption } from 'aws-cdk-lib/aws-sqs';
+import type { Construct } from 'constructs';
+import { QUEUE } from '../shared/aws/queues.js';
+import {
+  HISTORY,
+  RUNS,
+  TTL_ATTRIBUTE,
+  type KeyDefinition,
+  type TableDefinition,
+} from '../shared/aws/tables.js';
+
+export interface Storage {
+  runsTable: Table;
+  historyTable: Table;
+  queue: Queue;
+  deadLetterQueue: Queue;
+}
+
+/** The resources that hold data. Their ids and keys must never change, or CloudFormation would replace them. */
+export function createStorage(scope: Construct): Storage {
+  const common = {
+    encryption: QueueEncryption.SQS_MANAGED,
+    enforceSSL: true,
+    removalPolicy: RemovalPolicy.RETAIN,
+  };
+  const deadLetterQueue = new Queue(scope, 'DeadLetters', {
+    ...common,
+    retentionPeriod: Duration.days(QUEUE.deadLetterRetentionDays),
+  });
+  const queue = new Queue(scope, 'Steps', {
+    ...common,
+    retentionPeriod: Duration.days(QUEUE.retentionDays),
+    visibilityTimeout: Duration.seconds(QUEUE.visibilitySeconds),
+    deadLetterQueue: { queue: deadLetterQueue, maxReceiveCount: QUEUE.maxReceiveCount },
+  });
+  return {
+    queue,
+    deadLetterQueue,
+    runsTable: createTable(scope, 'Runs', RUNS),
+    historyTable: createTable(scope, 'History', HISTORY),
+  };
+}
+
+function createTable(
+  scope: Construct,
+  id: string,
+  { partitionKey, sortKey, indexes }: TableDefinition,
+): Table {
+  const table = new Table(scope, id, {
+    partitionKey: toAttribute(partitionKey),
+    sortKey: sortKey && toAttribute(sortKey),
+    billingMode: BillingMode.PAY_PER_REQUEST,
+    encryption: TableEncryption.AWS_MANAGED,
+    pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+    timeToLiveAttribute: TTL_ATTRIBUTE,
+    removalPolicy: RemovalPolicy.RETAIN,
+  });
+  for (const index of indexes) {
+    table.addGlobalSecondaryIndex({
+      indexName: index.name,
+      partitionKey: toAttribute(index.partitionKey),
+      sortKey: toAttribute(index.sortKey),
+      projectionType: ProjectionType.KEYS_ONLY,
+    });
+  }
+  return table;
+}
+
+function toAttribute({ name, type }: KeyDefinition): Attribute {
+  return { name, type: type === 'S' ? AttributeType.STRING : AttributeType.NUMBER };
+}

@@ -1,0 +1,112 @@
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import type { IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
+import { LogGroup, RetentionDays, type ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { IQueue } from 'aws-cdk-lib/aws-sqs';
+import { Construct } from 'constructs';
+import { ENV } from '../shared/aws/environment.js';
+import { DEFAULT_RETENTION_DAYS } from '../shared/core/budgets.js';
+import { InvalidInputError } from '../shared/core/errors.js';
+import { messageOf } from '../shared/core/text.js';
+import { checkWorkflows } from './bundle.js';
+import { createRunner, createSweeper, type SharedFunctionOptions } from './functions.js';
+import { addOutputs } from './outputs.js';
+import { UserCodePrincipal } from './permissions.js';
+import { createStorage, type Storage } from './storage.js';
+
+export interface WorkflowEngineProps {
+  /** The path of a TypeScript or JavaScript module whose default export lists the workflows. */
+  readonly workflows: string;
+  /** For steps and handlers, wherever they run. */
+  readonly environment?: Record<string, string>;
+  /** How long a finished run is kept, in whole days. Default: 30 days. */
+  readonly retention?: Duration;
+  /** Default: three months. */
+  readonly logRetention?: RetentionDays;
+  /** The most step runners at once, from 2 to 1,000. Default: no limit but the account's. */
+  readonly maxConcurrency?: number;
+  /** Packages to leave out of the bundles, because a layer has them. */
+  readonly externalModules?: readonly string[];
+  /** For both functions. Default: 512 MB, outside any VPC. */
+  readonly functionOptions?: SharedFunctionOptions;
+}
+
+/** The whole engine. Grant to it, as in `bucket.grantRead(engine)`, to give steps and handlers a permission. */
+export class WorkflowEngine extends Construct implements IGrantable {
+  /** Where services send their dispatch and signal messages. */
+  readonly queue: IQueue;
+  readonly deadLetterQueue: IQueue;
+  readonly runsTable: ITable;
+  readonly historyTable: ITable;
+  readonly logGroup: ILogGroup;
+  readonly grantPrincipal: IPrincipal;
+  /** Give these to a function of your own, and `createClient()` there needs no arguments. */
+  readonly clientEnvironment: Readonly<Record<string, string>>;
+
+  readonly #storage: Storage;
+  readonly #functions: Lambda[];
+  readonly #environment: Record<string, string> = {};
+
+  constructor(scope: Construct, id: string, props: WorkflowEngineProps) {
+    super(scope, id);
+    const { retention = Duration.days(DEFAULT_RETENTION_DAYS), logRetention = RetentionDays.THREE_MONTHS } =
+      props;
+    if (retention.toDays() < 1) throw new InvalidInputError('retention must be at least one day.');
+
+    this.#storage = createStorage(this);
+    ({
+      queue: this.queue,
+      deadLetterQueue: this.deadLetterQueue,
+      runsTable: this.runsTable,
+      historyTable: this.historyTable,
+    } = this.#storage);
+    this.logGroup = new LogGroup(this, 'Logs', {
+      retention: logRetention,
+      removalPolicy: RemovalPolicy.RETAIN,
+    });
+
+    const functionProps = { ...props, storage: this.#storage, logGroup: this.logGroup };
+    this.#functions = [createRunner(this, functionProps), createSweeper(this, functionProps)];
+    this.grantPrincipal = new UserCodePrincipal(this.#functions.map(({ grantPrincipal }) => grantPrincipal));
+
+    this.clientEnvironment = {
+      [ENV.runsTable]: this.runsTable.tableName,
+      [ENV.historyTable]: this.historyTable.tableName,
+      [ENV.queueUrl]: this.queue.queueUrl,
+    };
+    const environment = {
+      ...props.environment,
+      ...this.clientEnvironment,
+      [ENV.deadLetterQueueUrl]: this.deadLetterQueue.queueUrl,
+      [ENV.retentionDays]: String(retention.toDays()),
+    };
+    for (const [name, value] of Object.entries(environment)) this.addEnvironment(name, value);
+
+    addOutputs(this, {
+      QueueUrl: this.queue.queueUrl,
+      DeadLetterQueueUrl: this.deadLetterQueue.queueUrl,
+      RunsTable: this.runsTable.tableName,
+      HistoryTable: this.historyTable.tableName,
+      LogGroup: this.logGroup.logGroupName,
+    });
+    // Left until synthesis, because the module may read variables that are added after this.
+    this.node.addValidation({ validate: () => this.#problemsIn(props) });
+  }
+
+  /** Sets a variable for steps and handlers, wherever they run. */
+  addEnvironment(name: string, value: string): this {
+    this.#environment[name] = value;
+    for (const lambda of this.#functions) lambda.addEnvironment(name, value);
+    return this;
+  }
+
+  #problemsIn(props: WorkflowEngineProps): string[] {
+    try {
+      checkWorkflows(props, this.#environment);
+      return [];
+    } catch (error) {
+      return [messageOf(error)];
+    }
+  }
+}
