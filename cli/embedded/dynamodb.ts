@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import {
+  CreateTableCommand,
+  DescribeTableCommand,
+  ListTablesCommand,
+  type DynamoDBClient,
+  type KeySchemaElement,
+} from '@aws-sdk/client-dynamodb';
+import dynalite from 'dynalite';
+import { HISTORY, RUNS, type KeysDefinition, type TableDefinition } from '../../shared/aws/tables.js';
+import { LOCAL_TABLES, localDynamoDb, LOOPBACK, type Service } from './local-aws.js';
+
+/** Starts dynalite with the engine's tables, in memory unless it is given a folder. */
+export async function startDynamoDb(path?: string): Promise<Service> {
+  const server = dynalite({ path, createTableMs: 0 });
+  await once(server.listen(0, LOOPBACK), 'listening');
+  const endpoint = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`;
+
+  const client = localDynamoDb(endpoint);
+  await ensureTable(client, LOCAL_TABLES.runsTable, RUNS);
+  await ensureTable(client, LOCAL_TABLES.historyTable, HISTORY);
+  client.destroy();
+
+  return {
+    endpoint,
+    async close() {
+      const closed = promisify(server.close.bind(server))();
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+async function ensureTable(client: DynamoDBClient, TableName: string, table: TableDefinition): Promise<void> {
+  const { TableNames = [] } = await client.send(new ListTablesCommand());
+  if (TableNames.includes(TableName)) return;
+
+  const keys = [table, ...table.indexes].flatMap(({ partitionKey, sortKey }) =>
+    sortKey ? [partitionKey, sortKey] : [partitionKey],
+  );
+  const indexes = table.indexes.map((index) => ({
+    IndexName: index.name,
+    KeySchema: keySchema(index),
+    Projection: { ProjectionType: 'KEYS_ONLY' as const },
+  }));
+  await client.send(
+    new CreateTableCommand({
+      TableName,
+      BillingMode: 'PAY_PER_REQUEST',
+      KeySchema: keySchema(table),
+      AttributeDefinitions: keys.map(({ name, type }) => ({ AttributeName: name, AttributeType: type })),
+      GlobalSecondaryIndexes: indexes.length > 0 ? indexes : undefined,
+    }),
+  );
+  while ((await client.send(new DescribeTableCommand({ TableName }))).Table?.TableStatus !== 'ACTIVE')
+    await sleep(5);
+}
+
+function keySchema({ partitionKey, sortKey }: KeysDefinition): KeySchemaElement[] {
+  const hash: KeySchemaElement = { AttributeName: partitionKey.name, KeyType: 'HASH' };
+  return sortKey ? [hash, { AttributeName: sortKey.name, KeyType: 'RANGE' }] : [hash];
+}

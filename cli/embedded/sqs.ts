@@ -1,0 +1,58 @@
+import { CreateQueueCommand } from '@aws-sdk/client-sqs';
+import { buildApp } from 'fauxqs';
+import { QUEUE } from '../../shared/aws/queues.js';
+import { localSqs, LOOPBACK, type Service } from './local-aws.js';
+
+export interface Queues extends Service {
+  queueUrl: string;
+  deadLetterQueueUrl: string;
+}
+
+const ACCOUNT = '000000000000';
+const MAX_DELAY_SECONDS = 900;
+
+/** Starts fauxqs with the engine's queues. Its own `startFauxqs` would bind every interface. */
+export async function startSqs(): Promise<Queues> {
+  await matchSqs();
+  const app = buildApp({ logger: false });
+  app.addHook('preHandler', async (request, reply) => {
+    const body = request.body as { DelaySeconds?: number; Entries?: { DelaySeconds?: number }[] } | undefined;
+    const delay = Math.max(...[body, ...(body?.Entries ?? [])].map((entry) => entry?.DelaySeconds ?? 0));
+    if (delay <= MAX_DELAY_SECONDS) return;
+    const message = `Value ${delay} for parameter DelaySeconds is invalid. Reason: must be from 0 to ${MAX_DELAY_SECONDS}.`;
+    await reply.status(400).send({ __type: 'com.amazonaws.sqs#InvalidParameterValue', message });
+  });
+  const endpoint = await app.listen({ host: LOOPBACK, port: 0 });
+
+  const client = localSqs(endpoint);
+  const create = async (QueueName: string, Attributes?: Record<string, string>): Promise<string> =>
+    (await client.send(new CreateQueueCommand({ QueueName, Attributes }))).QueueUrl ?? '';
+  const deadLetterQueueUrl = await create('curfew-dead-letters');
+  const queueUrl = await create('curfew-steps', {
+    VisibilityTimeout: String(QUEUE.visibilitySeconds),
+    RedrivePolicy: JSON.stringify({
+      deadLetterTargetArn: `arn:aws:sqs:us-east-1:${ACCOUNT}:curfew-dead-letters`,
+      maxReceiveCount: QUEUE.maxReceiveCount,
+    }),
+  });
+  client.destroy();
+  return { endpoint, queueUrl, deadLetterQueueUrl, close: () => app.close() };
+}
+
+/** fauxqs has no options for these, which is why its version is pinned exactly. */
+async function matchSqs(): Promise<void> {
+  const internal = (path: string): Promise<unknown> =>
+    import(new URL(path, import.meta.resolve('fauxqs')).href);
+
+  // SQS takes emoji, and every other character above U+FFFF.
+  const { INVALID_MESSAGE_BODY_CHAR: invalid } = (await internal('sqs/sqsTypes.js')) as {
+    INVALID_MESSAGE_BODY_CHAR: RegExp;
+  };
+  invalid.test = (body) => /[^\t\n\r\x20-\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u.test(body);
+
+  // A queue's URL should name the address that is listening, since some SDKs connect to it.
+  const { SqsStore } = (await internal('sqs/sqsStore.js')) as { SqsStore: { prototype: object } };
+  Object.assign(SqsStore.prototype, {
+    buildQueueUrl: (name: string, port: string) => `http://${LOOPBACK}:${port}/${ACCOUNT}/${name}`,
+  });
+}

@@ -1,0 +1,27 @@
+import type { LogLine } from '../../shared/runtime/ports.js';
+import { colour, safe } from './terminal.js';
+
+/** A log line for people to read. */
+export function formatLine({
+  timestamp,
+  level,
+  event,
+  workflow_id,
+  workflow,
+  event_id,
+  ...fields
+}: LogLine): string {
+  const paint = { INFO: colour.cyan, WARN: colour.yellow, ERROR: colour.red }[level];
+  const details = Object.entries(fields)
+    .filter(([, value]) => value !== undefined && value !== null)
+    .map(([key, value]) => `${colour.dim(`${key}=`)}${safe(formatValue(value))}`);
+  const run = workflow_id === undefined ? [] : [colour.bold(safe(workflow_id))];
+  return [colour.dim(timestamp.slice(11, 23)), paint(event), ...run, ...details].join(' ');
+}
+
+const formatValue = (value: unknown): string =>
+  typeof value === 'string' && /^\S+$/.test(value) ? value : JSON.stringify(value);
+
+export function isUneventfulSweep({ event, expired, errors, handed_over }: LogLine): boolean {
+  return event === 'sweep_finished' && !expired && !errors && !handed_over;
+}

@@ -1,0 +1,59 @@
+import type { RunStatus } from '../../shared/client/index.js';
+import { isFinished } from '../../shared/core/status.js';
+import { cut } from '../../shared/core/text.js';
+import {
+  colour,
+  columns,
+  paintStatus,
+  print,
+  printJson,
+  relative,
+  safe,
+  span,
+  toOutput,
+} from './terminal.js';
+
+export function printStatus(run: RunStatus, { json }: { json?: boolean }): void {
+  if (json) return printJson(toOutput(run));
+  const when = (time: Date | null, note?: string): string | null =>
+    time && `${note ?? relative(time)} ${colour.dim(time.toISOString())}`;
+  const rows: [string, string | null][] = [
+    ['Run', safe(run.workflowId)],
+    ['Workflow', safe(run.workflow)],
+    ['Status', paintStatus(run.status)],
+    ['Step', run.step && safe(run.step)],
+    ['Waiting for', describeWait(run)],
+    ['Error', run.error && `${safe(run.error)} ${colour.dim(run.errorCode)}`],
+    ['Dispatched', when(run.dispatchedAt)],
+    ['Deadline', when(run.deadlineAt, describeDeadline(run)) ?? 'none'],
+    ['Finished', when(run.finishedAt)],
+    ['State', safe(cut(JSON.stringify(run.state), 400))],
+  ];
+  print(columns(rows.flatMap(([label, value]) => (value === null ? [] : [[colour.dim(label), value]]))));
+}
+
+export function describeDeadline(run: RunStatus): string {
+  const { deadlineAt, finishedAt, status } = run;
+  if (!deadlineAt) return 'none';
+  if (status === 'completed' && finishedAt)
+    return `met, ${span(deadlineAt.getTime() - finishedAt.getTime())} to spare`;
+  return !isFinished(run) && isOverdue(run)
+    ? colour.red(`overdue by ${span(Date.now() - deadlineAt.getTime())}`)
+    : relative(deadlineAt);
+}
+
+export const isOverdue = ({ deadlineAt }: RunStatus): boolean =>
+  deadlineAt !== null && deadlineAt.getTime() <= Date.now();
+
+export function describeWait({ waitingFor: wait }: RunStatus): string | null {
+  if (!wait) return null;
+  switch (wait.type) {
+    case 'delay':
+    case 'backoff':
+      return `a ${wait.type}, due to end ${relative(wait.until)}`;
+    case 'signal':
+      return `the signal ${safe(wait.signal)}`;
+    default:
+      return safe(cut(wait.workflowIds.join(', '), 400));
+  }
+}

@@ -1,0 +1,68 @@
+import Table from 'cli-table3';
+import picocolors from 'picocolors';
+import prettyMs from 'pretty-ms';
+import { renameKeys, snakeCase } from '../../shared/core/casing.js';
+import type { Status } from '../../shared/core/status.js';
+import { MINUTE, SECOND } from '../../shared/core/time.js';
+
+// Left to itself, the library would also colour a CI log.
+export const colour = picocolors.createColors(process.stdout.isTTY && picocolors.isColorSupported);
+
+export const print = (text = ''): void => void process.stdout.write(`${text}\n`);
+export const printError = (text: string): void => void process.stderr.write(`${safe(text)}\n`);
+
+/** Users' text stays text: a control character is shown, not obeyed. */
+export function safe(text: string): string {
+  return text.replace(
+    /[\p{Cc}\p{Zl}\p{Zp}\u202A-\u202E\u2066-\u2069]/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** The escapes of `safe` are JSON's own, so a parser gets the original text back. */
+export const printJson = (value: unknown): void => print(safe(JSON.stringify(value)));
+
+/** Puts Curfew's keys in snake_case. The keys of the state are the user's. */
+export function toOutput(value: object): object {
+  if (!('state' in value)) return renameKeys(value, snakeCase);
+  return { ...renameKeys({ ...value, state: null }, snakeCase), state: value.state };
+}
+
+export function span(ms: number): string {
+  const size = Math.abs(ms);
+  return prettyMs(size < SECOND ? Math.round(size) : size, {
+    unitCount: 2,
+    secondsDecimalDigits: size < MINUTE ? 1 : 0,
+  });
+}
+
+export function relative(time: Date, now = Date.now()): string {
+  const ms = time.getTime() - now;
+  return ms > 0 ? `in ${span(ms)}` : `${span(ms)} ago`;
+}
+
+export function paintStatus(status: Status): string {
+  const paints: Partial<Record<Status, (text: string) => string>> = {
+    running: colour.cyan,
+    completed: colour.green,
+    failed: colour.red,
+    cancelled: colour.dim,
+  };
+  return (paints[status] ?? colour.yellow)(status);
+}
+
+const BORDERS = ['top', 'bottom'].flatMap((edge) => [edge, `${edge}-mid`, `${edge}-left`, `${edge}-right`]);
+const NO_LINES = Object.fromEntries(
+  [...BORDERS, 'left', 'left-mid', 'mid', 'mid-mid', 'right', 'right-mid'].map((name) => [name, '']),
+);
+
+/** Lines up columns by their width on screen, which for emoji and many scripts is not their length. */
+export function columns(rows: readonly string[][], head: string[] = []): string {
+  const table = new Table({
+    head: head.map(colour.bold),
+    chars: { ...NO_LINES, middle: '  ' },
+    style: { head: [], border: [], 'padding-left': 0, 'padding-right': 0 },
+  });
+  table.push(...rows);
+  return table.toString().replace(/ +$/gm, '');
+}
