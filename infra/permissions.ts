@@ -44,8 +44,9 @@ function permissionsOn({
 type Holder = 'runner' | 'sweeper';
 
 export function grant(storage: Storage, holder: Holder, grantee: IGrantable): Grant {
-  return permissionsOn(storage)
-    [holder].map(([actions, ...resourceArns]) => Grant.addToPrincipal({ grantee, actions, resourceArns }))
+  const permissions = permissionsOn(storage)[holder];
+  return permissions
+    .map(([actions, ...resourceArns]) => Grant.addToPrincipal({ grantee, actions, resourceArns }))
     .reduce((all, next) => all.combine(next));
 }
 

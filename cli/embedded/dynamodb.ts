@@ -28,8 +28,10 @@ export async function startDynamoDb(path?: string): Promise<Service> {
     endpoint,
     async close() {
       const closed = promisify(server.close.bind(server))();
-      server.closeAllConnections();
-      await closed;
+      // Requests in progress are let finish, since dynalite throws if its database closes under one.
+      server.prependListener('request', (_, response) => response.setHeader('Connection', 'close'));
+      const reaper = setInterval(() => server.closeIdleConnections(), 10);
+      await closed.finally(() => clearInterval(reaper));
     },
   };
 }

@@ -23,7 +23,7 @@ type ValueIn<T, K> = T extends unknown ? (K extends keyof T ? T[K] : never) : ne
 
 /** One object type for a union of them: a key that some lack becomes optional. */
 export type Either<T> = Simplify<
-  { [K in keyof Pick<T, keyof T>]: T[K] } & { [K in Exclude<KeysOfAny<T>, keyof T>]?: ValueIn<T, K> }
+  Pick<T, keyof T> & { [K in Exclude<KeysOfAny<T>, keyof T>]?: ValueIn<T, K> }
 >;
 
 /** A patch overwrites a key only if it has a value for it. */

@@ -1,0 +1,45 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { dataImport } from '../../examples/data-import.js';
+import { curfew, startDev } from '../support/cli.js';
+import { eventually, ROOT, tempFolder } from '../support/helpers.js';
+
+const EXAMPLES = join(ROOT, 'examples/index.ts');
+
+test('dev keeps runs across a restart, and Ctrl-C leaves nothing behind', async () => {
+  const folder = tempFolder();
+  const input = { source: join(folder, 'in.csv'), target: join(folder, 'out.jsonl') };
+  writeFileSync(input.source, 'a,b\n1,2\n');
+  const args = ['--workflows', EXAMPLES, '--data', 'data'];
+
+  const first = await startDev(folder, args);
+  await first.client.dispatch(dataImport, input, { workflowId: 'a' });
+  await eventually(async () => expect((await first.client.status('a')).status).toBe('waiting_for_signal'));
+  expect(JSON.parse((await curfew(folder, ['pause', 'a', '--local', '--json'])).stdout)).toMatchObject({
+    status: 'paused',
+  });
+  expect(await curfew(folder, ['dev', ...args])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^Another `curfew dev`.*\n$/),
+  });
+  expect(await first.kill('SIGINT')).toBe(0);
+  expect(existsSync(join(folder, '.curfew/dev.json'))).toBe(false);
+  await expect(fetch(first.lines[0].sqs_endpoint)).rejects.toThrow();
+
+  const second = await startDev(folder, args);
+  expect((await curfew(folder, ['resume', 'a', '--local'])).stdout).toMatch(/Status +waiting_for_signal/);
+  await second.client.signal('a', 'approved');
+  expect(await second.client.result('a')).toMatchObject({ rows: 1 });
+});
+
+test('the demo ends by itself, having shown all four outcomes', async () => {
+  const { code, stdout, stderr } = await curfew(tempFolder(), ['demo']);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(stdout).toMatch(/^small +completed/m);
+  expect(stdout).toMatch(
+    /Deadline exceeded at "load", seen by the runner.*the deadline handler removed \w+\.csv.*temp files on disk: 0/s,
+  );
+  expect(stdout).toMatch(/^unapproved +waiting_for_signal +overdue/m);
+  expect(stdout).toMatch(/seen by the sweeper.*^orphan +failed +Deadline exceeded/ms);
+});

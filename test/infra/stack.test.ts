@@ -1,0 +1,162 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { App } from 'aws-cdk-lib';
+import { Template } from 'aws-cdk-lib/assertions';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { CurfewStack } from '../../infra/stack.js';
+import { ROOT, tempFolder } from '../support/helpers.js';
+import { actionsOf, engineIn, resource, statementsOf } from './synth.js';
+
+const FUNCTIONS = ['StepRunner', 'DeadlineSweeper'];
+
+describe('the default stack', () => {
+  let template;
+  beforeAll(() => void (template = Template.fromStack(new CurfewStack(new App(), 'Curfew'))));
+  const properties = (type, name = '') => resource(template, type, name).Properties;
+
+  test.each(FUNCTIONS)('%s runs on Node 24, may feed its own queue and reserves no concurrency', (name) => {
+    const lambda = properties('AWS::Lambda::Function', name);
+    expect(lambda).toMatchObject({
+      Runtime: 'nodejs24.x',
+      Architectures: ['arm64'],
+      RecursiveLoop: 'Allow',
+      LoggingConfig: {
+        LogFormat: 'JSON',
+        LogGroup: { Ref: resource(template, 'AWS::Logs::LogGroup', '').id },
+      },
+    });
+    expect(lambda.Timeout).toBeLessThanOrEqual(900);
+    expect(lambda).not.toHaveProperty('ReservedConcurrentExecutions');
+  });
+
+  test('the event source reports partial failures, and has no batch window', () => {
+    const source = properties('AWS::Lambda::EventSourceMapping');
+    expect(source).toMatchObject({ BatchSize: 10, FunctionResponseTypes: ['ReportBatchItemFailures'] });
+    expect(source).not.toHaveProperty('MaximumBatchingWindowInSeconds');
+  });
+
+  test('the queue hides a message for six timeouts, and the dead-letter queue keeps it longer', () => {
+    const [steps, dead] = ['Steps', 'DeadLetters'].map((name) => resource(template, 'AWS::SQS::Queue', name));
+    expect(steps.Properties.VisibilityTimeout).toBeGreaterThanOrEqual(
+      6 * properties('AWS::Lambda::Function', 'StepRunner').Timeout,
+    );
+    expect(steps.Properties.RedrivePolicy.maxReceiveCount).toBeGreaterThanOrEqual(5);
+    expect(steps.Properties.RedrivePolicy.deadLetterTargetArn).toEqual({ 'Fn::GetAtt': [dead.id, 'Arn'] });
+    expect(dead.Properties.MessageRetentionPeriod).toBe(14 * 86_400);
+    expect(steps.Properties.MessageRetentionPeriod).toBeLessThan(dead.Properties.MessageRetentionPeriod);
+    for (const queue of [steps, dead]) expect(queue.Properties.SqsManagedSseEnabled).toBe(true);
+  });
+
+  test('the sweeper runs each minute, and is neither retried nor run late', () => {
+    const policy = { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 };
+    const { id } = resource(template, 'AWS::Lambda::Function', 'DeadlineSweeper');
+    expect(properties('AWS::Events::Rule')).toMatchObject({
+      ScheduleExpression: 'rate(1 minute)',
+      Targets: [{ Arn: { 'Fn::GetAtt': [id, 'Arn'] }, RetryPolicy: policy }],
+    });
+    expect(properties('AWS::Lambda::EventInvokeConfig')).toMatchObject({
+      FunctionName: { Ref: id },
+      ...policy,
+    });
+  });
+
+  test.each(['Runs', 'History'])('the %s table is encrypted and recoverable, and has a TTL', (name) => {
+    expect(properties('AWS::DynamoDB::Table', name)).toMatchObject({
+      BillingMode: 'PAY_PER_REQUEST',
+      SSESpecification: { SSEEnabled: true },
+      PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true },
+      TimeToLiveSpecification: { AttributeName: 'ttl', Enabled: true },
+    });
+  });
+
+  // A change to any of these would make CloudFormation replace a resource that holds users' data.
+  test('what holds data is retained, and keeps its id and keys', () => {
+    const keys = (schema) => schema?.map(({ AttributeName }) => AttributeName).join(' ');
+    const retained = Object.entries(template.toJSON().Resources)
+      .filter(
+        ([, { DeletionPolicy, UpdateReplacePolicy }]) =>
+          DeletionPolicy === 'Retain' && UpdateReplacePolicy === 'Retain',
+      )
+      .map(([id, { Properties }]) =>
+        [
+          id,
+          keys(Properties.KeySchema),
+          ...(Properties.GlobalSecondaryIndexes ?? []).map(
+            (index) => `${index.IndexName}: ${keys(index.KeySchema)} ${index.Projection.ProjectionType}`,
+          ),
+        ]
+          .join(' ')
+          .trim(),
+      );
+    expect(retained).toMatchInlineSnapshot(`
+      [
+        "CurfewDeadLetters8EC68EA3",
+        "CurfewSteps27F10664",
+        "CurfewRuns9D58B74D id by_status_and_deadline: status_shard deadline_at KEYS_ONLY by_due_time: due_shard due_at KEYS_ONLY",
+        "CurfewHistoryB915C1DB run seq",
+        "CurfewLogsD394E2A9",
+      ]
+    `);
+  });
+
+  test('each role has only the actions that its function calls, on named resources', () => {
+    const shared = [
+      'dynamodb:GetItem',
+      'dynamodb:PutItem',
+      'dynamodb:Query',
+      'dynamodb:UpdateItem',
+      'logs:CreateLogStream',
+      'logs:PutLogEvents',
+    ];
+    const receive = [
+      'ChangeMessageVisibility',
+      'DeleteMessage',
+      'GetQueueAttributes',
+      'GetQueueUrl',
+      'ReceiveMessage',
+    ].map((name) => `sqs:${name}`);
+    expect(actionsOf(template, 'StepRunner')).toEqual([...shared, ...receive, 'sqs:SendMessage']);
+    expect(actionsOf(template, 'DeadlineSweeper')).toEqual([...shared, 'sqs:SendMessage']);
+    for (const name of FUNCTIONS) {
+      expect(JSON.stringify(statementsOf(template, name))).not.toContain('*');
+      expect(properties('AWS::IAM::Role', name)).not.toHaveProperty('ManagedPolicyArns');
+    }
+  });
+
+  test('the outputs name what clients need', () => {
+    const names = ['QueueUrl', 'DeadLetterQueueUrl', 'RunsTable', 'HistoryTable', 'LogGroup'];
+    expect(Object.keys(template.toJSON().Outputs)).toEqual(
+      expect.arrayContaining(names.map((name) => `Curfew${name}`)),
+    );
+  });
+});
+
+test('one call gives a variable or a permission to both functions', () => {
+  const { stack, engine, template } = engineIn({ environment: { STAGE: 'test' }, maxConcurrency: 20 });
+  const bucket = new Bucket(stack, 'Files');
+  engine.addEnvironment('BUCKET', bucket.bucketName);
+  bucket.grantDelete(engine);
+
+  const synthesized = template();
+  for (const name of FUNCTIONS) {
+    const { Variables } = resource(synthesized, 'AWS::Lambda::Function', name).Properties.Environment;
+    expect(Variables).toMatchObject({ STAGE: 'test', BUCKET: stack.resolve(bucket.bucketName) });
+    expect(actionsOf(synthesized, name)).toContain('s3:DeleteObject*');
+  }
+  synthesized.resourceCountIs('AWS::S3::BucketPolicy', 0);
+  synthesized.hasResourceProperties('AWS::Lambda::EventSourceMapping', {
+    ScalingConfig: { MaximumConcurrency: 20 },
+  });
+});
+
+test('a bad definition fails the synth', () => {
+  const workflows = join(tempFolder(), 'workflows.ts');
+  const curfew = JSON.stringify(join(ROOT, 'shared/index.ts'));
+  writeFileSync(
+    workflows,
+    `import { workflow } from ${curfew}; export default [workflow('w').step('a', () => {}).step('a', () => {})];`,
+  );
+  expect(engineIn({ workflows }).template).toThrow('Workflow "w": two steps are named "a"');
+  expect(() => engineIn({ workflows: 'missing.ts' })).toThrow(/no workflows module at .*missing\.ts/);
+});

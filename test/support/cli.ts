@@ -1,0 +1,43 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { createClient } from 'curfew/client';
+import { expect, onTestFinished } from 'vitest';
+import { connectLocally } from '../../cli/embedded/local-aws.js';
+import { camelCase, renameKeys } from '../../shared/core/casing.js';
+import { eventually, ROOT } from './helpers.js';
+
+const CLI = ['--import', import.meta.resolve('tsx'), join(ROOT, 'cli/main.ts')];
+const environment = (more) => ({ ...process.env, TSX_TSCONFIG_PATH: join(ROOT, 'tsconfig.json'), ...more });
+
+export function curfew(cwd, args, { input = '', env = {} } = {}) {
+  return new Promise((resolve) => {
+    const child = execFile(
+      process.execPath,
+      [...CLI, ...args],
+      { cwd, env: environment(env) },
+      (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }),
+    );
+    child.stdin.end(input);
+  });
+}
+
+export async function startDev(cwd, args, { cleanUp = onTestFinished, env = {} } = {}) {
+  const child = spawn(process.execPath, [...CLI, 'dev', '--json', ...args], {
+    cwd,
+    env: environment(env),
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  const exited = once(child, 'close');
+  cleanUp(() => void child.kill('SIGKILL'));
+  const lines = [];
+  createInterface({ input: child.stdout }).on('line', (line) =>
+    lines.push(line.startsWith('{') ? JSON.parse(line) : line),
+  );
+  await eventually(() => expect(lines[0]?.event).toBe('dev_ready'));
+
+  const { deadLetterQueueUrl, ...connection } = connectLocally(renameKeys(lines[0], camelCase));
+  const kill = async (signal) => child.kill(signal) && (await exited)[0];
+  return { lines, connection, client: createClient(connection), kill };
+}

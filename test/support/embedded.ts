@@ -1,0 +1,46 @@
+import { SendMessageCommand } from '@aws-sdk/client-sqs';
+import { createClient } from 'curfew/client';
+import { expect, onTestFinished } from 'vitest';
+import { startEmbedded } from '../../cli/embedded/engine.js';
+import { receive } from '../../shared/aws/sqs-receive.js';
+import { durationMs } from '../../shared/core/time.js';
+import { eventually } from './helpers.js';
+
+/** The real handlers on the embedded services, for one test. `skip` moves the clock that they all read. */
+export async function embedded(workflows, { runners = true, loadWorkflows = async () => workflows } = {}) {
+  const realNow = Date.now;
+  let offset = 0;
+  Date.now = () => realNow() + offset;
+  const lines = [];
+  const engine = await startEmbedded({ loadWorkflows, log: (line) => lines.push(line) });
+  onTestFinished(async () => {
+    await engine.stop();
+    Date.now = realNow;
+  });
+  const { deadLetterQueueUrl, ...connection } = engine.connection;
+  const client = createClient(connection);
+  const source = runners ? engine.startRunners() : undefined;
+
+  return {
+    ...engine,
+    ...client,
+    lines,
+    idle: () => source.idle(),
+    logged: (event) => lines.filter((line) => line.event === event),
+    skip: (duration) => (offset += durationMs('skip', duration)),
+    reaches: (run, expected) =>
+      eventually(async () =>
+        expect(await client.status(run)).toMatchObject(
+          typeof expected === 'string' ? { status: expected } : expected,
+        ),
+      ),
+    async send(message, MessageAttributes?) {
+      const MessageBody = typeof message === 'string' ? message : JSON.stringify(message);
+      const sent = await connection.sqs.send(
+        new SendMessageCommand({ QueueUrl: connection.queueUrl, MessageBody, MessageAttributes }),
+      );
+      return sent.MessageId;
+    },
+    deadLetters: () => receive(connection.sqs, { QueueUrl: deadLetterQueueUrl, VisibilityTimeout: 0 }),
+  };
+}

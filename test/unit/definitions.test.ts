@@ -1,0 +1,53 @@
+import { DefinitionError, workflow } from 'curfew';
+import { expect, test } from 'vitest';
+import { createCatalog, flowOf } from '../../shared/workflow/catalog.js';
+
+const noop = () => undefined;
+const one = () => workflow('w').step('a', noop);
+
+test.each([
+  [() => [one().step('a', noop)], 'Workflow "w": two steps are named "a"'],
+  [() => [one().delay({ days: 1 }, { name: 'a' })], 'two steps are named "a"'],
+  [() => [one(), one()], 'Two workflows are named "w"'],
+  [() => [workflow('w')], 'Workflow "w": it has no steps'],
+  [() => [workflow('')], 'must be non-empty'],
+  [() => [workflow('é'.repeat(65))], 'is 130 bytes; the limit is 128 bytes'],
+  [
+    () => [one().mustCompleteWithin({ hour: 1 })],
+    'Workflow "w": mustCompleteWithin has no unit "hour". Use seconds, minutes, hours or days.',
+  ],
+  [
+    () => [one().mustCompleteWithin({ hours: 1 }).mustCompleteWithin({ hours: 2 })],
+    'mustCompleteWithin is called twice',
+  ],
+  [() => [one().delay(5)], 'delay takes a duration such as { minutes: 5 }, not 5'],
+  [() => [one().onDeadline('cleanup')], 'onDeadline takes a function, not "cleanup"'],
+  [() => [one().step('b')], 'step "b" takes a function'],
+  [() => [one().step('b', noop, { retries: 2 })], 'has no option "retries"'],
+  [() => [one().step('b', noop, { maxAttempts: 0 })], 'maxAttempts must be a whole number from 1 to 100'],
+  [() => [one().step('b', noop, { timeout: { minutes: 14 } })], 'is 840 seconds; the limit is 780 seconds'],
+  [() => [one().step('b', noop, { backoff: { factor: 0 } })], 'factor must be 1 or more'],
+  [() => [one().waitForWorkflows(noop, { quorum: 'most' })], 'quorum'],
+  [() => [workflow('w', { input: {} })], 'must be a Standard Schema'],
+  [() => [one(), undefined], 'undefined is not a workflow'],
+  [() => one(), 'export default [myWorkflow]'],
+])('a bad definition fails as it loads: %#', (define, message) => {
+  expect(() => createCatalog(define())).toThrow(message);
+  expect(() => createCatalog(define())).toThrow(DefinitionError);
+});
+
+test('unnamed waits are named after the step before, uniquely', () => {
+  const flow = workflow('w')
+    .delay({ days: 1 })
+    .step('a', noop)
+    .delay({ days: 1 })
+    .waitForSignal('ok')
+    .delay({ days: 1 });
+  expect([...flowOf(flow).nodes.keys()]).toEqual(['start:delay', 'a', 'a:delay', 'a:ok', 'a:delay:2']);
+});
+
+test('a builder can be awaited and extended without being changed', async () => {
+  const base = one();
+  base.step('b', noop);
+  expect([...flowOf(await base).nodes.keys()]).toEqual(['a']);
+});
