@@ -3,6 +3,7 @@ import middy from '@middy/core';
 import sqsPartialBatchFailure from '@middy/sqs-partial-batch-failure';
 import type { Context, SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import type { Connection } from '../shared/aws/connection.js';
+import { redeliverySeconds } from '../shared/aws/queues.js';
 import { logFault } from '../shared/runtime/log.js';
 import type { Incoming } from '../shared/runtime/ports.js';
 import { runBatch } from '../shared/runtime/runner.js';
@@ -42,12 +43,11 @@ function toIncoming({ messageId, body, attributes, messageAttributes }: SQSRecor
   };
 }
 
-/** Left alone, a failed message would stay hidden for the queue's whole visibility timeout. */
 function redeliverSoon(
   { sqs, queueUrl }: Connection,
   { receiptHandle, attributes }: SQSRecord,
 ): Promise<unknown> {
-  const VisibilityTimeout = Math.min(2 * 3 ** (Number(attributes.ApproximateReceiveCount) - 1), 900);
+  const VisibilityTimeout = redeliverySeconds(Number(attributes.ApproximateReceiveCount));
   return sqs.send(
     new ChangeMessageVisibilityCommand({
       QueueUrl: queueUrl,

@@ -1,6 +1,6 @@
 import { CreateQueueCommand } from '@aws-sdk/client-sqs';
 import { buildApp } from 'fauxqs';
-import { QUEUE } from '../../shared/aws/queues.js';
+import { INVALID_BODY, QUEUE, SQS_LIMITS } from '../../shared/aws/queues.js';
 import { localSqs, LOOPBACK, type Service } from './local-aws.js';
 
 export interface Queues extends Service {
@@ -9,7 +9,6 @@ export interface Queues extends Service {
 }
 
 const ACCOUNT = '000000000000';
-const MAX_DELAY_SECONDS = 900;
 
 /** Starts fauxqs with the engine's queues. Its own `startFauxqs` would bind every interface. */
 export async function startSqs(): Promise<Queues> {
@@ -18,8 +17,8 @@ export async function startSqs(): Promise<Queues> {
   app.addHook('preHandler', async (request, reply) => {
     const body = request.body as { DelaySeconds?: number; Entries?: { DelaySeconds?: number }[] } | undefined;
     const delay = Math.max(...[body, ...(body?.Entries ?? [])].map((entry) => entry?.DelaySeconds ?? 0));
-    if (delay <= MAX_DELAY_SECONDS) return;
-    const message = `Value ${delay} for parameter DelaySeconds is invalid. Reason: must be from 0 to ${MAX_DELAY_SECONDS}.`;
+    if (delay <= SQS_LIMITS.delaySeconds) return;
+    const message = `Value ${delay} for parameter DelaySeconds is invalid. Reason: must be from 0 to ${SQS_LIMITS.delaySeconds}.`;
     await reply.status(400).send({ __type: 'com.amazonaws.sqs#InvalidParameterValue', message });
   });
   const endpoint = await app.listen({ host: LOOPBACK, port: 0 });
@@ -48,7 +47,7 @@ async function matchSqs(): Promise<void> {
   const { INVALID_MESSAGE_BODY_CHAR: invalid } = (await internal('sqs/sqsTypes.js')) as {
     INVALID_MESSAGE_BODY_CHAR: RegExp;
   };
-  invalid.test = (body) => /[^\t\n\r\x20-\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u.test(body);
+  invalid.test = (body) => INVALID_BODY.test(body);
 
   // A queue's URL should name the address that is listening, since some SDKs connect to it.
   const { SqsStore } = (await internal('sqs/sqsStore.js')) as { SqsStore: { prototype: object } };

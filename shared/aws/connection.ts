@@ -1,7 +1,7 @@
 import { DynamoDBClient, type DynamoDBClientConfig } from '@aws-sdk/client-dynamodb';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { InvalidInputError } from '../core/errors.js';
-import type { Clock, LogLine, Ports } from '../runtime/ports.js';
+import { invokeDirectly, type Clock, type LogLine, type Ports } from '../runtime/ports.js';
 import { DynamoStore, type TableNames } from './dynamo-store.js';
 import { ENV } from './environment.js';
 import { SqsQueue, type QueueUrls } from './sqs-queue.js';
@@ -43,7 +43,7 @@ export function awsPorts(connection: Connection, log: (line: LogLine) => void): 
     clock: systemClock,
     random: Math.random,
     log,
-    invoke: (call) => call.fn(call.state, call.ctx),
+    invoke: invokeDirectly,
   };
 }
 

@@ -11,3 +11,10 @@ export const QUEUE = {
   retentionDays: 7,
   deadLetterRetentionDays: 14,
 } as const;
+
+/** Left alone, a message that failed would stay hidden for the whole visibility timeout. */
+export const redeliverySeconds = (receiveCount: number): number => Math.min(2 * 3 ** (receiveCount - 1), 900);
+
+/** What SQS itself enforces, and so what its stand-ins must. */
+export const SQS_LIMITS = { delaySeconds: 900, messageBytes: 1024 * 1024, attributes: 10 } as const;
+export const INVALID_BODY = /[^\t\n\r\x20-\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u;

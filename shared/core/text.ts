@@ -20,6 +20,8 @@ export function cut(text: string, maxBytes: number): string {
 
 /** What to record about anything that was thrown. */
 export function messageOf(thrown: unknown): string {
+  if (thrown instanceof AggregateError && !thrown.message && thrown.errors.length > 0)
+    return messageOf(thrown.errors[0]);
   const message: unknown = thrown instanceof Error ? thrown.message || thrown.name : thrown;
   return cut(typeof message === 'string' ? message : inspect(message), LIMITS.errorBytes);
 }

@@ -9,7 +9,9 @@ export function appointments(run: Run, now: EpochMs): EpochMs[] {
 }
 
 function chores(run: Run, now: EpochMs): (EpochMs | undefined)[] {
-  return [movesAt(run, now), ...run.owed.filter(({ claimed }) => !claimed).map(({ at }) => at)];
+  // A claim's end needs no timer, since it nearly always goes unused. Once it has lapsed, the effect is due again.
+  const effects = run.owed.filter(({ claimed, at }) => !claimed || at <= now);
+  return [movesAt(run, now), ...effects.map(({ at }) => at)];
 }
 
 /**

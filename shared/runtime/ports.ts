@@ -99,15 +99,17 @@ export interface LogLine {
   [field: string]: unknown;
 }
 
-export interface UserCall<Context = unknown> {
+export interface UserCall {
   workflow: string;
   kind: 'step' | 'handler';
   /** A step's name, or a handler's method. */
   name: string;
-  fn(state: State, ctx: Context): unknown;
+  fn: (state: State, ctx: never) => unknown;
   state: State;
-  ctx: Context;
+  ctx: unknown;
 }
+
+export const invokeDirectly = ({ fn, state, ctx }: UserCall): unknown => fn(state, ctx as never);
 
 export function sleepUntil(clock: Clock, at: EpochMs): Promise<void> {
   return new Promise((resolve) => clock.alarm(at, resolve));

@@ -1,0 +1,98 @@
+/* eslint-disable @typescript-eslint/require-await -- the port is asynchronous, and memory is not */
+import { itemBytes, MAX_ITEM_BYTES } from '../aws/item-size.js';
+import { fromRow, historyKey, NEVER, toRow, type Row } from '../aws/row.js';
+import { BY_DUE_TIME, BY_STATUS, type IndexDefinition } from '../aws/tables.js';
+import type { Status } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
+import type { Entry } from '../engine/history.js';
+import type { Run } from '../engine/run.js';
+import type { Heartbeat, Hint, Store, TimeRange } from '../runtime/ports.js';
+
+interface Page {
+  entries: readonly Entry[];
+  version?: number;
+  deleteAt?: EpochMs;
+}
+
+/** Holds the very rows that DynamoDB would, under the same size limit. */
+export class MemoryStore implements Store {
+  readonly rows = new Map<string, Row>();
+  readonly pages = new Map<string, Map<number, Page>>();
+  #heartbeat: Heartbeat | undefined;
+
+  async read(id: string): Promise<Run | undefined> {
+    const row = this.rows.get(id);
+    return row && fromRow(row);
+  }
+
+  async write(run: Run): Promise<boolean> {
+    const row = toRow(run);
+    if (itemBytes(row) > MAX_ITEM_BYTES) throw new Error('Item size has exceeded the maximum allowed size');
+    if ((this.rows.get(run.id)?.version ?? 0) !== run.version - 1) return false;
+    this.rows.set(run.id, row);
+    return true;
+  }
+
+  async *byStatus(status: Status, range: TimeRange, order?: 'latest first'): AsyncIterable<Hint> {
+    const hints = this.#index(BY_STATUS, `${status}#`, range);
+    yield* order ? hints.reverse() : hints;
+  }
+
+  async *byDueTime(range: TimeRange): AsyncIterable<Hint> {
+    yield* this.#index(BY_DUE_TIME, '', range);
+  }
+
+  async *scan(status: Status): AsyncIterable<string> {
+    for (const [id, row] of this.rows) if (row.status === status) yield id;
+  }
+
+  async filePage(run: Run, entries: readonly Entry[]): Promise<void> {
+    const pages = this.#pagesOf(run);
+    const [first] = entries;
+    if (first && !pages.has(first.seq)) pages.set(first.seq, { entries });
+  }
+
+  async readPages(run: Run): Promise<Entry[]> {
+    return [...this.#pagesOf(run).values()].flatMap(({ entries }) => entries);
+  }
+
+  async retainPages(run: Run, deleteAt: EpochMs | undefined): Promise<void> {
+    for (const page of this.#pagesOf(run).values()) {
+      if ((page.version ?? 0) < run.version) Object.assign(page, { version: run.version, deleteAt });
+    }
+  }
+
+  async readHeartbeat(): Promise<Heartbeat | undefined> {
+    return this.#heartbeat;
+  }
+
+  async writeHeartbeat(heartbeat: Heartbeat): Promise<void> {
+    this.#heartbeat = heartbeat;
+  }
+
+  /** The first time that the sweeper's indexes hold. */
+  get firstDue(): EpochMs {
+    const firsts = [this.#index(BY_STATUS, 'running#', { to: NEVER - 1 }), this.#index(BY_DUE_TIME, '', {})];
+    return Math.min(...firsts.map(([first]) => first?.at ?? Infinity));
+  }
+
+  #index(
+    { partitionKey, sortKey }: IndexDefinition,
+    prefix: string,
+    { from = -Infinity, to = Infinity }: TimeRange,
+  ): Hint[] {
+    const hints: Hint[] = [];
+    for (const [id, row] of this.rows) {
+      const at = row[sortKey.name] as EpochMs;
+      if ((row[partitionKey.name] as string | undefined)?.startsWith(prefix) && at >= from && at <= to)
+        hints.push({ id, at });
+    }
+    return hints.sort((a, b) => a.at - b.at);
+  }
+
+  #pagesOf(run: Run): Map<number, Page> {
+    const pages = this.pages.get(historyKey(run)) ?? new Map<number, Page>();
+    this.pages.set(historyKey(run), pages);
+    return pages;
+  }
+}

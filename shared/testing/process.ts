@@ -1,0 +1,54 @@
+import type { Ports } from '../runtime/ports.js';
+
+/** One invocation's process. Once it is killed, nothing that it does is heard, and nothing answers it. */
+export class Process {
+  isDead = false;
+
+  constructor(private readonly onDeath: () => void) {}
+
+  kill(): void {
+    if (this.isDead) return;
+    this.isDead = true;
+    this.onDeath();
+  }
+
+  mortal(ports: Ports): Ports {
+    const { store, queue, clock } = ports;
+    const ifAlive =
+      <Args extends unknown[]>(act: (...args: Args) => void) =>
+      (...args: Args): void => {
+        if (!this.isDead) act(...args);
+      };
+    const guard =
+      <Args extends unknown[], T>(call: (...args: Args) => T | Promise<T>) =>
+      (...args: Args): Promise<T> =>
+        new Promise((resolve, reject) => {
+          if (this.isDead) return;
+          new Promise<T>((settle) => settle(call(...args))).then(ifAlive(resolve), ifAlive(reject));
+        });
+    const guardEach = <T>(items: AsyncIterable<T>): AsyncIterable<T> => {
+      const iterator = items[Symbol.asyncIterator]();
+      return { [Symbol.asyncIterator]: () => ({ next: guard(() => iterator.next()) }) };
+    };
+
+    return {
+      store: {
+        read: guard(store.read.bind(store)),
+        write: guard(store.write.bind(store)),
+        byStatus: (...args) => guardEach(store.byStatus(...args)),
+        byDueTime: (range) => guardEach(store.byDueTime(range)),
+        scan: (status) => guardEach(store.scan(status)),
+        filePage: guard(store.filePage.bind(store)),
+        readPages: guard(store.readPages.bind(store)),
+        retainPages: guard(store.retainPages.bind(store)),
+        readHeartbeat: guard(store.readHeartbeat.bind(store)),
+        writeHeartbeat: guard(store.writeHeartbeat.bind(store)),
+      },
+      queue: { send: guard(queue.send.bind(queue)), deadLetter: guard(queue.deadLetter.bind(queue)) },
+      clock: { now: () => clock.now(), alarm: (at, callback) => clock.alarm(at, ifAlive(callback)) },
+      random: () => ports.random(),
+      log: ifAlive(ports.log.bind(ports)),
+      invoke: guard((call) => ports.invoke(call)),
+    };
+  }
+}

@@ -1,0 +1,131 @@
+import { clientOn } from '../client/client.js';
+import type { Client, RunHandle } from '../client/types.js';
+import { InvalidInputError, RunStatusError } from '../core/errors.js';
+import { isFinished, type Status } from '../core/status.js';
+import { quote } from '../core/text.js';
+import { durationMs, SECOND } from '../core/time.js';
+import { originOf } from '../messages/origin.js';
+import { sqsJson } from '../messages/wake.js';
+import type { Ports, UserCall } from '../runtime/ports.js';
+import { createCatalog } from '../workflow/catalog.js';
+import type { Flow } from '../workflow/definition.js';
+import { checkOptions } from '../workflow/options.js';
+import type { WorkflowRef } from '../workflow/types.js';
+import type { Process } from './process.js';
+import { RealWork } from './real-work.js';
+import type { TestEngine, TestEngineOptions } from './types.js';
+import { World } from './world.js';
+
+/** The test engine, and the world inside it, which only this project's own tests may reach. */
+export function openTestEngine(
+  workflows: readonly WorkflowRef[],
+  options: TestEngineOptions = {},
+): [TestEngine, World] {
+  checkOptions('createTestEngine', options, ['now', 'patience']);
+  const realWork = new RealWork(options.patience ? durationMs('patience', options.patience) : SECOND);
+  const replacements = new Map<string, UserCall['fn']>();
+  const crashes = new Map<string, number>();
+
+  const intercept = (ports: Ports, process: Process): Ports => ({
+    ...ports,
+    invoke(call) {
+      const key = keyOf(call.workflow, call.name);
+      const crashesLeft = crashes.get(key) ?? 0;
+      if (crashesLeft > 0) crashes.set(key, crashesLeft - 1);
+      const result = realWork.track(() => ports.invoke({ ...call, fn: replacements.get(key) ?? call.fn }));
+      return crashesLeft > 0 ? result.finally(() => process.kill()) : result;
+    },
+  });
+  const world = new World({
+    catalog: createCatalog(workflows),
+    start: options.now?.getTime() ?? Date.UTC(2030, 0),
+    seed: 1,
+    intercept,
+    awaitRealWork: () => realWork.next(),
+  });
+  const { clock } = world;
+  const client = clientOn(world.ports, world.newId);
+
+  // One driver at a time. A step that calls the engine is already being driven, and must not wait for itself.
+  let driving = Promise.resolve();
+  const drive = (act: () => Promise<void>): Promise<void> =>
+    realWork.isInside ? Promise.resolve() : (driving = driving.then(act));
+  const settle = (): Promise<void> => drive(() => world.settle());
+
+  function find(workflow: WorkflowRef | string, step: string): string {
+    const name = typeof workflow === 'string' ? workflow : workflow.name;
+    const flow = world.catalog.get(name);
+    if (!flow || !callableNames(flow).includes(step))
+      throw new InvalidInputError(`Workflow ${quote(name)} has no step ${quote(step)}.`);
+    return keyOf(name, step);
+  }
+
+  const engine: TestEngine = {
+    ...settling(client, settle),
+
+    async result<State>(run: string | RunHandle<State>) {
+      const { workflowId } = await client.status(run);
+      const status = (): Status => world.store.rows.get(workflowId)?.status as Status;
+      await drive(() => world.runUntil(Infinity, () => isFinished({ status: status() })));
+      if (isFinished({ status: status() })) return client.result(run);
+      throw new RunStatusError(
+        workflowId,
+        status(),
+        'get the result of',
+        `it is ${status()}, and time alone won't change that`,
+      );
+    },
+
+    now: () => new Date(clock.now()),
+    async advance(duration) {
+      const ms = durationMs('advance', duration);
+      await drive(() => world.runUntil(clock.now() + ms));
+    },
+    sleep: (duration, { signal } = {}) =>
+      realWork.excuse(
+        new Promise((resolve, reject) => {
+          signal?.throwIfAborted();
+          signal?.addEventListener('abort', () => reject(signal.reason as Error));
+          clock.alarm(clock.now() + durationMs('sleep', duration), resolve);
+        }),
+      ),
+
+    replaceStep: (workflow, step, run) => void replacements.set(find(workflow, step), run),
+    crashStep: (workflow, step, { times = 1 } = {}) => void crashes.set(find(workflow, step), times),
+    deploy: (next) => void (world.catalog = createCatalog(next)),
+    stopRunners: () => void (world.hasRunners = false),
+    startRunners() {
+      world.hasRunners = true;
+      return settle();
+    },
+
+    async send(message) {
+      const { messageId } = world.queue.enqueue({
+        body: typeof message === 'string' ? message : sqsJson(message),
+      });
+      await settle();
+      return messageId;
+    },
+    deadLetters: () =>
+      world.queue.deadLetters.map((letter) => ({ body: letter.body, reason: originOf(letter).reason })),
+    logs: (event) => world.lines.filter((line) => event === undefined || line.event === event),
+  };
+  return [engine, world];
+}
+
+const keyOf = (workflow: string, step: string): string => JSON.stringify([workflow, step]);
+
+function callableNames(flow: Flow): string[] {
+  const steps = [...flow.nodes.values()].filter(({ kind }) => kind === 'step').map(({ name }) => name);
+  return [...steps, 'onDeadline', 'onCancel'];
+}
+
+/** A client whose every call also waits for what it set off. */
+function settling(client: Client, settle: () => Promise<void>): Client {
+  const methods = Object.entries(client) as [string, (...args: unknown[]) => Promise<unknown>][];
+  const wrapped = methods.map(([name, method]) => [
+    name,
+    (...args: unknown[]) => method(...args).finally(settle),
+  ]);
+  return Object.fromEntries(wrapped) as Client;
+}

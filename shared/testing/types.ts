@@ -1,0 +1,52 @@
+import type { Client } from '../client/types.js';
+import type { Duration } from '../core/time.js';
+import type { LogLine } from '../runtime/ports.js';
+import type { StepContext } from '../workflow/context.js';
+import type { WorkflowRef } from '../workflow/types.js';
+
+export interface TestEngineOptions {
+  /** Where the virtual clock starts. Default: 2030-01-01T00:00:00Z. */
+  now?: Date;
+  /** How long, in real time, a step may be silent before it is taken to hang. Default: 1 second. */
+  patience?: Duration;
+}
+
+/**
+ * The real engine, in memory, on a virtual clock. Each call returns once the engine has done all that
+ * it can without time passing. `result` lets as much time pass as the run needs.
+ */
+export interface TestEngine extends Client {
+  now(): Date;
+
+  /** Lets time pass, with every timer and sweep on the way. */
+  advance(duration: Duration): Promise<void>;
+
+  /** For use inside a step or handler: takes virtual time, and rejects if the signal aborts. */
+  sleep(duration: Duration, options?: { signal?: AbortSignal }): Promise<void>;
+
+  /** Runs this instead of the named step from now on. */
+  replaceStep(
+    workflow: WorkflowRef | string,
+    step: string,
+    // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a workflow's type doesn't keep each step's state
+    run: (state: any, ctx: StepContext) => unknown,
+  ): void;
+
+  /** Kills the process just after the named step (or `onDeadline`, or `onCancel`) has run, before that is recorded. */
+  crashStep(workflow: WorkflowRef | string, step: string, options?: { times?: number }): void;
+
+  /** Replaces the workflows under the live runs. */
+  deploy(workflows: readonly WorkflowRef[]): void;
+
+  /** Leaves messages in the queue, as an outage would. The sweeper goes on. */
+  stopRunners(): void;
+  startRunners(): Promise<void>;
+
+  /** Sends a message as a service would, and gives its id. */
+  send(message: object | string): Promise<string>;
+
+  deadLetters(): { body: string; reason: string | undefined }[];
+
+  /** The log lines so far, or those of one event. */
+  logs(event?: string): LogLine[];
+}

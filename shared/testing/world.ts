@@ -1,0 +1,137 @@
+import { setImmediate } from 'node:timers/promises';
+import { QUEUE, redeliverySeconds } from '../aws/queues.js';
+import {
+  DEFAULT_RETENTION_DAYS,
+  LOOK_AHEAD_MS,
+  RUNNER_TIMEOUT_MS,
+  SWEEP_INTERVAL_MS,
+  SWEEPER_TIMEOUT_MS,
+} from '../core/budgets.js';
+import { DAY, type EpochMs } from '../core/time.js';
+import { invokeDirectly, type Incoming, type LogLine, type Ports } from '../runtime/ports.js';
+import { runBatch } from '../runtime/runner.js';
+import { sweep } from '../runtime/sweeper.js';
+import type { Catalog } from '../workflow/definition.js';
+import { MemoryQueue } from './memory-queue.js';
+import { MemoryStore } from './memory-store.js';
+import { Process } from './process.js';
+import { seededRandom } from './random.js';
+import { VirtualClock } from './virtual-clock.js';
+
+export interface WorldOptions {
+  catalog: Catalog;
+  start: EpochMs;
+  seed: number;
+  /** Comes between each invocation and the world, to watch it or to get in its way. */
+  intercept: (ports: Ports, process: Process) => Ports;
+  /** Holds time still while user code does real work. Says whether it had to. */
+  awaitRealWork?: () => Promise<boolean>;
+}
+
+const RETENTION_MS = DEFAULT_RETENTION_DAYS * DAY;
+
+/** A whole deployment in memory: the real runner and sweeper, invoked as Lambda would, on a virtual clock. */
+export class World {
+  readonly clock: VirtualClock;
+  readonly store = new MemoryStore();
+  readonly queue: MemoryQueue;
+  readonly lines: LogLine[] = [];
+  readonly ports: Ports;
+  catalog: Catalog;
+  hasRunners = true;
+  #nextSweep: EpochMs;
+  #ids = 0;
+
+  constructor(private readonly options: WorldOptions) {
+    this.catalog = options.catalog;
+    this.clock = new VirtualClock(options.start);
+    this.queue = new MemoryQueue(this.clock, this.newId);
+    this.#nextSweep = options.start + SWEEP_INTERVAL_MS;
+    this.ports = {
+      store: this.store,
+      queue: this.queue,
+      clock: this.clock,
+      random: seededRandom(options.seed),
+      log: (line) => this.lines.push(line),
+      invoke: invokeDirectly,
+    };
+  }
+
+  readonly newId = (): string => `00000000-0000-4000-8000-${String(++this.#ids).padStart(12, '0')}`;
+
+  /** Does all that can be done without time passing. */
+  async settle(): Promise<void> {
+    do {
+      while (this.hasRunners && !this.queue.isEmpty) this.#invokeRunner(this.queue.receive(QUEUE.batchSize));
+      // The ports answer in microtasks, so by the next turn of the event loop everything has run as far as it can.
+      await setImmediate();
+    } while (
+      (this.options.awaitRealWork && (await this.options.awaitRealWork())) ||
+      this.clock.ring() ||
+      (this.hasRunners && !this.queue.isEmpty)
+    );
+  }
+
+  /** Moves from event to event up to a time, or until `isDone`, or until nothing more will ever happen. */
+  async runUntil(end: EpochMs, isDone = (): boolean => false): Promise<void> {
+    await this.settle();
+    while (!isDone()) {
+      const next = Math.min(this.clock.nextAlarm, end);
+      if (next === Infinity && this.store.firstDue === Infinity) return;
+      this.#skipIdleSweeps(next);
+      const at = Math.min(next, this.#nextSweep);
+      this.clock.moveTo(at);
+      await this.settle();
+      if (at === this.#nextSweep) {
+        this.#nextSweep += SWEEP_INTERVAL_MS;
+        this.invokeSweeper();
+        await this.settle();
+      }
+      if (at >= end) return;
+    }
+  }
+
+  /** A sweep that would find nothing is left out, which is what makes a year take milliseconds. */
+  #skipIdleSweeps(nextEvent: EpochMs): void {
+    if (this.#nextSweep > nextEvent) return;
+    const useful = Math.min(this.store.firstDue - LOOK_AHEAD_MS, nextEvent);
+    this.#nextSweep +=
+      Math.max(0, Math.ceil((useful - this.#nextSweep) / SWEEP_INTERVAL_MS)) * SWEEP_INTERVAL_MS;
+  }
+
+  invokeSweeper(): void {
+    const loadCatalog = (): Promise<Catalog> => Promise.resolve(this.catalog);
+    this.#invoke(SWEEPER_TIMEOUT_MS, (ports, endsAt) =>
+      sweep(ports, { loadCatalog, endsAt, retentionMs: RETENTION_MS }),
+    );
+  }
+
+  #invokeRunner(batch: readonly Incoming[]): void {
+    const run = async (ports: Ports, endsAt: EpochMs): Promise<void> => {
+      const results = await runBatch(
+        ports,
+        { catalog: this.catalog, endsAt, retentionMs: RETENTION_MS },
+        batch,
+      );
+      const failed = batch.filter((_, index) => results[index]?.status === 'rejected');
+      for (const message of failed) this.queue.show(message, redeliverySeconds(message.receiveCount));
+    };
+    this.#invoke(RUNNER_TIMEOUT_MS, run, () => {
+      for (const message of batch) this.queue.show(message, QUEUE.visibilitySeconds);
+    });
+  }
+
+  #invoke(
+    timeoutMs: number,
+    run: (ports: Ports, endsAt: EpochMs) => Promise<void>,
+    onDeath?: () => void,
+  ): void {
+    const process = new Process(() => {
+      callOffTimeout();
+      onDeath?.();
+    });
+    const callOffTimeout = this.clock.alarm(this.clock.now() + timeoutMs, () => process.kill());
+    const ports = process.mortal(this.options.intercept(this.ports, process));
+    void run(ports, ports.clock.now() + timeoutMs).finally(callOffTimeout);
+  }
+}
