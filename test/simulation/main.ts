@@ -1,0 +1,22 @@
+import { parseArgs } from 'node:util';
+import { count } from '../../cli/arguments.js';
+import { simulate, simulateMany } from './simulate.js';
+
+// npm run simulate -- [COUNT] [--from SEED]    or, with a trace:    npm run simulate -- --seed SEED
+const { values, positionals } = parseArgs({
+  options: { seed: { type: 'string' }, from: { type: 'string', default: '1' } },
+  allowPositionals: true,
+});
+
+let failures = 0;
+const fail = (violation) => {
+  failures += 1;
+  console.log(violation);
+};
+
+const seeds = values.seed ? 1 : count(positionals[0] ?? '10000');
+if (values.seed) (await simulate(count(values.seed), console.log)).violations.forEach(fail);
+else console.log(await simulateMany(count(values.from), seeds, fail));
+
+console.log(`${Math.max(0, seeds - failures)} passed, ${Math.min(seeds, failures)} failed`);
+process.exitCode = failures > 0 ? 1 : 0;

@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest';
+import { EVENTS } from '../../shared/engine/history.js';
+import { simulate, simulateMany } from './simulate.js';
+
+test('500 seeds keep every invariant, and between them meet every fault and every event', async () => {
+  const failures = [];
+  const { faults, events } = await simulateMany(1, 500, (failure) => failures.push(failure));
+  expect(failures, 'Trace one with: npm run simulate -- --seed SEED').toEqual([]);
+  expect(Object.keys(faults)).toHaveLength(10);
+  expect(Object.keys(events).sort()).toEqual([...EVENTS].sort());
+});
+
+test('a seed plays out the same way each time', async () => {
+  const [first, second] = [[], []];
+  await simulate(7, (line) => first.push(line));
+  await simulate(7, (line) => second.push(line));
+  expect(first.length).toBeGreaterThan(5);
+  expect(second).toEqual(first);
+});
