@@ -31,7 +31,6 @@ export function sweep(ports: Ports, options: SweeperOptions): Promise<void> {
 class Sweep {
   readonly #invocation: Invocation;
   readonly #startedAt: EpochMs;
-  readonly #seen = new Set<string>();
   readonly #finishing = new Set<Promise<void>>();
   readonly #counts = { checked: 0, expired: 0, handed_over: 0, timers_set: 0, errors: 0 };
 
@@ -59,14 +58,14 @@ class Sweep {
   async #visitOverdue(): Promise<void> {
     const { clock } = this.ports;
     const { endsAt } = this.#invocation.host;
-    const hints = this.#hints({ to: this.#startedAt });
+    const hints = oncePerRun(this.#hints({ to: this.#startedAt }));
 
     // A run is taken on only while there is time for its handler.
     const worker = async (): Promise<void> => {
       while (clock.now() + CLAIM_MS + GRACE_MS < endsAt) {
         const next = await hints.next();
         if (next.done) return;
-        if (!this.#seen.has(next.value.id)) await this.#visit(next.value.id);
+        await this.#visit(next.value.id);
       }
     };
     await Promise.all(Array.from({ length: RUNS_AT_ONCE }, worker));
@@ -80,7 +79,6 @@ class Sweep {
   async #visit(id: string): Promise<void> {
     const { clock } = this.ports;
     const fault = (error: unknown): void => this.#fault(error, id);
-    this.#seen.add(id);
     this.#counts.checked += 1;
     const visit = await Visit.open(this.#invocation, { id }).catch(unlessDeleted).catch(fault);
     if (!visit) return;
@@ -139,5 +137,14 @@ class Sweep {
   #fault(error: unknown, id?: string): void {
     this.#counts.errors += 1;
     logFault(this.ports, error, { workflow_id: id });
+  }
+}
+
+/** A run can be in both indexes. */
+async function* oncePerRun(hints: AsyncIterable<Hint>): AsyncGenerator<Hint, void> {
+  const seen = new Set<string>();
+  for await (const hint of hints) {
+    if (!seen.has(hint.id)) yield hint;
+    seen.add(hint.id);
   }
 }
