@@ -7,9 +7,12 @@ import { durationMs } from '../../shared/core/time.js';
 import { eventually } from './helpers.js';
 
 /** The real handlers on the embedded services, for one test. `skip` moves the clock that they all read. */
-export async function embedded(workflows, { runners = true, loadWorkflows = async () => workflows } = {}) {
+export async function embedded(
+  workflows,
+  { runners = true, loadWorkflows = async () => workflows, now = new Date() } = {},
+) {
   const realNow = Date.now;
-  let offset = 0;
+  let offset = now - realNow();
   Date.now = () => realNow() + offset;
   const lines = [];
   const engine = await startEmbedded({ loadWorkflows, log: (line) => lines.push(line) });

@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { startDev } from '../support/cli.js';
+import { eventually, tempFolder } from '../support/helpers.js';
+import { expires, finishes } from './crash-workflows.js';
+
+const KILLS = 5;
+
+test('every run ends as it should, though dev is killed again and again under load', async () => {
+  const folder = tempFolder();
+  const start = () =>
+    startDev(folder, ['--workflows', join(import.meta.dirname, 'crash-workflows.ts'), '--data', 'data']);
+  const started = { finishes: [], expires: [] };
+  const lines = [];
+
+  for (let round = 0; round < KILLS; round++) {
+    const dev = await start();
+    let accepted = 0;
+    // The kill lands in the middle of these, so only what was acknowledged is counted on.
+    const load = Array.from({ length: 4 }, async () => {
+      for (;;) {
+        const run = await dev.client.dispatch(finishes);
+        await dev.client.signal(run, 'go');
+        started.finishes.push(run.workflowId);
+        started.expires.push((await dev.client.dispatch(expires)).workflowId);
+        accepted += 1;
+        await sleep(60);
+      }
+    }).map((loop) => loop.catch(() => undefined));
+    await eventually(() => expect(accepted).toBeGreaterThan(12));
+    await dev.kill('SIGKILL');
+    await Promise.all(load);
+    lines.push(...dev.lines);
+  }
+
+  const dev = await start();
+  const calls = () =>
+    readFileSync(join(folder, 'calls.jsonl'), 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+  const handlerKeys = (id) =>
+    new Set(
+      calls()
+        .filter(([run, name]) => run === id && name === 'handler')
+        .map(([, , key]) => key),
+    );
+  const eventIds = (id) =>
+    new Set(
+      [...lines, ...dev.lines]
+        .filter((line) => line.workflow_id === id && line.event === 'workflow_deadline_exceeded')
+        .map((line) => line.event_id),
+    );
+
+  for (const id of started.finishes) {
+    expect(await dev.client.result(id, { signal: AbortSignal.timeout(30_000) })).toEqual({
+      a: 1,
+      b: 1,
+      c: 1,
+    });
+    expect(handlerKeys(id).size).toBe(0);
+  }
+  for (const id of started.expires) {
+    await expect(dev.client.result(id, { signal: AbortSignal.timeout(30_000) })).rejects.toMatchObject({
+      code: 'deadline_exceeded',
+    });
+    await eventually(() => expect([handlerKeys(id).size, eventIds(id).size]).toEqual([1, 1]));
+  }
+  expect(
+    [...lines, ...dev.lines].some(({ error }) => error?.includes('process died')),
+    'a kill landed in a step',
+  ).toBe(true);
+}, 100_000);

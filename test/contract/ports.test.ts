@@ -1,0 +1,147 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startEmbedded } from '../../cli/embedded/engine.js';
+import { awsPorts } from '../../shared/aws/connection.js';
+import { receive } from '../../shared/aws/sqs-receive.js';
+import { newRun } from '../../shared/engine/dispatch.js';
+import { World } from '../../shared/testing/world.js';
+
+/** One suite for both sets of adapters, so that what passes on the test kit holds on AWS. */
+const backEnds = {
+  async memory() {
+    const world = new World({ catalog: new Map(), start: Date.now(), seed: 1, intercept: (ports) => ports });
+    return {
+      ...world.ports,
+      take: async () => world.queue.receive(10),
+      takeDead: async () => world.queue.deadLetters.splice(0),
+    };
+  },
+  async aws() {
+    const { connection, stop } = await startEmbedded({ loadWorkflows: async () => [], log: () => undefined });
+    const take = (QueueUrl) => () => receive(connection.sqs, { QueueUrl });
+    return {
+      ...awsPorts(connection, () => undefined),
+      take: take(connection.queueUrl),
+      takeDead: take(connection.deadLetterQueueUrl),
+      stop,
+    };
+  },
+};
+
+const run = (id, fields = {}) => ({
+  ...newRun({ name: 'w', first: 'a' }, { id, state: '{}', dispatchedAt: 1000 }),
+  version: 1,
+  ...fields,
+});
+
+async function all(items) {
+  const list = [];
+  for await (const item of items) list.push(item);
+  return list;
+}
+
+describe.each(Object.keys(backEnds))('the %s adapters', (name) => {
+  let store, queue, backEnd;
+  beforeAll(async () => void ({ store, queue } = backEnd = await backEnds[name]()));
+  afterAll(() => backEnd.stop?.());
+
+  test('read back what was written, whatever its text', async () => {
+    const written = run('#id :v = "🦉"\u0000\n', {
+      state: JSON.stringify({ constructor: 1e21, camelCase: '', snake_case: [null] }),
+      deadlineAt: 5000,
+      deleteAt: 9000,
+      lease: { id: 1, since: 1, until: 2, last: true },
+      signals: [{ name: 'a_b', payload: '{"x_y":1}' }],
+      history: [{ seq: 0, at: 990, event: 'step_failed', step: 'ünï', error: '"', attempt: 1 }],
+    });
+    expect(await store.read(written.id)).toBeUndefined();
+    await store.write(written);
+    expect(await store.read(written.id)).toEqual(written);
+  });
+
+  test('let exactly one of several writers win each version', async () => {
+    for (const version of [1, 2]) {
+      const wins = await Promise.all(
+        ['a', 'b', 'c', 'd'].map((step) => store.write(run('raced', { version, step }))),
+      );
+      expect(wins.filter(Boolean)).toHaveLength(1);
+      expect(await store.read('raced')).toMatchObject({ version, step: 'abcd'[wins.indexOf(true)] });
+    }
+    expect(await store.write(run('raced', { version: 4 }))).toBe(false);
+    expect(await store.write(run('absent', { version: 2 }))).toBe(false);
+  });
+
+  test('refuse a row over 400 KB', async () => {
+    await expect(store.write(run('big', { state: 'x'.repeat(410_000) }))).rejects.toThrow(/size/i);
+  });
+
+  test('index runs by status and deadline, in order, across shards and pages', async () => {
+    const deadlines = Array.from({ length: 1800 }, (_, index) => 10_000 + index);
+    for (let start = 0; start < deadlines.length; start += 50) {
+      await Promise.all(
+        deadlines
+          .slice(start, start + 50)
+          .map((deadlineAt) => store.write(run(`p${deadlineAt}`, { status: 'paused', deadlineAt }))),
+      );
+    }
+    await store.write(run('endless', { status: 'paused' }));
+
+    expect((await all(store.byStatus('paused', { to: 20_000 }))).map(({ at }) => at)).toEqual(deadlines);
+    expect(
+      (await all(store.byStatus('paused', { from: 11_798 }, 'latest first'))).map(({ id }) => id),
+    ).toEqual(['endless', 'p11799', 'p11798']);
+  });
+
+  test('keep the indexes sparse', async () => {
+    await store.write(run('due', { status: 'failed', dueAt: 7 }));
+    expect(await all(store.byDueTime({ from: 7, to: 7 }))).toEqual([{ id: 'due', at: 7 }]);
+    await store.write(run('due', { version: 2, status: 'completed' }));
+    for (const index of [
+      store.byDueTime({}),
+      store.byStatus('failed', {}),
+      store.byStatus('completed', {}),
+    ]) {
+      expect(await all(index)).toEqual([]);
+    }
+    expect(await all(store.scan('completed'))).toEqual(['due']);
+  });
+
+  test('file each page once, apart from another run with the same id', async () => {
+    const entry = (seq, step) => ({ seq, at: 1000 + seq, event: 'step_completed', step, durationMs: 0 });
+    await store.filePage(run('h'), [entry(0, 'a'), entry(1, 'b')]);
+    await store.filePage(run('h'), [entry(0, 'repeat')]);
+    await store.filePage(run('h'), [entry(2, 'c')]);
+    await store.retainPages(run('h'), 9000);
+    expect(await store.readPages(run('h'))).toEqual([entry(0, 'a'), entry(1, 'b'), entry(2, 'c')]);
+    expect(await store.readPages(run('h', { dispatchedAt: 2000 }))).toEqual([]);
+  });
+
+  test('keep the heartbeat', async () => {
+    expect(await store.readHeartbeat()).toBeUndefined();
+    await store.writeHeartbeat({ sweptAt: 1, armedUntil: 2 });
+    expect(await store.readHeartbeat()).toEqual({ sweptAt: 1, armedUntil: 2 });
+  });
+
+  test('deliver any number of messages, but not a delayed one yet', async () => {
+    const bodies = Array.from({ length: 12 }, (_, index) => `🦉${index}`);
+    await queue.send([...bodies.map((body) => ({ body })), { body: 'later', delaySeconds: 900 }]);
+    const received = [...(await backEnd.take()), ...(await backEnd.take()), ...(await backEnd.take())];
+    expect(received.map(({ body }) => body).sort()).toEqual(bodies.sort());
+  });
+
+  test('fail a send if any one message is refused', async () => {
+    await expect(queue.send([{ body: 'x', delaySeconds: 901 }])).rejects.toThrow(/DelaySeconds/);
+    await expect(queue.send([{ body: 'fine' }, { body: '\uFFFF' }])).rejects.toThrow(/Invalid characters/);
+  });
+
+  test('dead-letter a message with its attributes', async () => {
+    const message = {
+      body: 'x',
+      attributes: {
+        a: { dataType: 'Number', stringValue: '1' },
+        b: { dataType: 'Binary', binaryValue: 'AP8=' },
+      },
+    };
+    await queue.deadLetter(message);
+    expect(await backEnd.takeDead()).toMatchObject([message]);
+  });
+});

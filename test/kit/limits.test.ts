@@ -1,0 +1,134 @@
+import { LimitExceededError, workflow } from 'curfew';
+import { expect, test, vi } from 'vitest';
+import { itemBytes } from '../../shared/aws/item-size.js';
+import { LIMITS } from '../../shared/core/limits.js';
+import { throws } from '../support/helpers.js';
+import { EXPIRED, kit, noop } from '../support/kit.js';
+
+const sized = (size, key = 'x') => ({ [key]: 'a'.repeat(size - `{"${key}":""}`.length) });
+const nested = (depth) => (depth === 0 ? 1 : { a: nested(depth - 1) });
+const waits = workflow('waits').waitForSignal('go');
+
+test.each([
+  ['state', (n) => [sized(n)], 262_144, 'The input is 262145 bytes; the limit is 262144 bytes.'],
+  ['nesting', (n) => [nested(n)], 64, 'The input, at "a", is 65 levels deep; the limit is 64 levels deep.'],
+  [
+    'an id',
+    (n) => [{}, { workflowId: 'a'.repeat(n) }],
+    128,
+    'workflowId is 129 bytes; the limit is 128 bytes.',
+  ],
+])('%s is taken up to its limit, and refused beyond it', async (_, args, limit, message) => {
+  const engine = kit(waits);
+  await engine.dispatch(waits, ...args(limit));
+  await expect(engine.dispatch(waits, ...args(limit + 1))).rejects.toEqual(new LimitExceededError(message));
+  expect(await engine.list()).toHaveLength(1);
+});
+
+test('an oversized input in a message is rejected once', async () => {
+  const engine = kit(waits);
+  await engine.send({ type: 'dispatch', workflow: 'waits', input: { x: 'é'.repeat(150_000) } });
+  expect(engine.deadLetters()).toMatchObject([
+    { reason: 'The input is 300008 bytes; the limit is 262144 bytes.' },
+  ]);
+});
+
+test.each([
+  [{}, 300_000, 'The result of step "a" is 300000 bytes; the limit is 262144 bytes.'],
+  [sized(200_000, 'y'), 100_000, 'The state is 299999 bytes; the limit is 262144 bytes.'],
+])('an oversized result fails the run once: %#', async (input, size, message) => {
+  const step = vi.fn(() => sized(size));
+  const flow = workflow('w').step('a', step);
+  const engine = kit(flow);
+  await expect(engine.result(await engine.dispatch(flow, input))).rejects.toMatchObject({
+    code: 'limit_exceeded',
+    message,
+  });
+  expect(step).toHaveBeenCalledOnce();
+});
+
+test('an oversized error is cut short', async () => {
+  const flow = workflow('w').step('a', throws('🦉'.repeat(200_000)), {
+    maxAttempts: 100,
+    backoff: { factor: 1 },
+  });
+  const engine = kit(flow);
+  await expect(engine.result(await engine.dispatch(flow))).rejects.toThrow(new RegExp(`^(🦉){255}…$`, 'u'));
+});
+
+test('early signals are refused beyond their count or size, but an awaited one still gets through', async () => {
+  const engine = kit(waits);
+  const run = await engine.dispatch(waits);
+  await expect(engine.signal(run, 'other', sized(50_000))).rejects.toThrow(
+    'is 50005 bytes; the limit is 49152 bytes.',
+  );
+  for (let i = 0; i < 100; i++) await engine.signal(run, 'other');
+  await expect(engine.signal(run, 'other')).rejects.toThrow('is 101 signals; the limit is 100 signals.');
+  expect(await engine.signal(run, 'go', sized(100_000))).toMatchObject({ status: 'running' });
+});
+
+test('the waiter after the hundredth fails, unless another has given up', async () => {
+  const waiter = workflow('waiter').waitForWorkflows(() => ['target']);
+  const engine = kit(waits, waiter);
+  await engine.dispatch(waits, {}, { workflowId: 'target' });
+  for (let i = 0; i <= 100; i++) await engine.dispatch(waiter, {}, { workflowId: `w${i}` });
+  expect((await engine.status('w100')).error).toContain('is 101 runs; the limit is 100 runs.');
+  await engine.cancel('w0');
+  await engine.retry('w100');
+  await engine.signal('target', 'go');
+  expect(await engine.list({ status: 'completed', workflow: 'waiter', limit: 200 })).toHaveLength(100);
+});
+
+test('a run takes far more than 16 trips through the queue, up to a cap on transitions', async () => {
+  let flow = workflow('w');
+  for (let i = 0; i < 40; i++) flow = flow.delay({ seconds: 10 });
+  const engine = kit(flow);
+  await engine.result(await engine.dispatch(flow));
+
+  const old = await engine.dispatch(flow);
+  engine.world.store.rows.get(old.workflowId).version = LIMITS.transitions - 5;
+  await expect(engine.result(old)).rejects.toMatchObject({
+    code: 'limit_exceeded',
+    message: 'The run has made 25000 transitions; the limit is 25000.',
+  });
+});
+
+test('a run at every limit at once still expires', async () => {
+  const name = (prefix) => String(prefix).padEnd(LIMITS.nameBytes, '"');
+  const awaited = Array.from({ length: LIMITS.awaitedRuns }, (_, i) => name(`awaited${i}`));
+  const handler = vi.fn(throws('x'.repeat(5000)));
+  let flow = workflow(name('full'));
+  for (let i = 1; i < LIMITS.steps; i++) flow = flow.step(name(i), noop);
+  flow = flow
+    .waitForWorkflows(() => awaited, { name: name('last'), as: name('as') })
+    .mustCompleteWithin({ hours: 1 })
+    .onDeadline(handler);
+  const waiter = workflow('waiter').waitForWorkflows(() => [name('id')]);
+  const engine = kit(flow, waiter, waits);
+
+  for (const workflowId of awaited) await engine.dispatch(waits, {}, { workflowId });
+  const run = await engine.dispatch(flow, sized(LIMITS.stateBytes), { workflowId: name('id') });
+  for (let i = 0; i < LIMITS.waiters; i++)
+    await engine.dispatch(waiter, {}, { workflowId: name(`waiter${i}`) });
+  const payload = sized(Math.floor(LIMITS.bufferedSignalBytes / LIMITS.bufferedSignals) - LIMITS.nameBytes);
+  for (let i = 0; i < LIMITS.bufferedSignals; i++) await engine.signal(run, name('signal'), payload);
+  const row = () => engine.world.store.rows.get(run.workflowId);
+  row().seen_signals = Array(LIMITS.signalsPerRun).fill(row().seen_signals[0]);
+  await expect(engine.signal(run, 'more')).rejects.toThrow('is 1001 signals; the limit is 1000 signals.');
+  await engine.advance({ hours: 2 });
+
+  // With no runner to file them, commands pile up until they are refused.
+  engine.stopRunners();
+  await expect(async () => {
+    for (;;) await engine.pause(run).then(() => engine.resume(run));
+  }).rejects.toThrow(/history that no runner has filed yet is \d+ bytes; the limit is 10240 bytes/);
+  expect(itemBytes(row())).toBeGreaterThan(360_000);
+
+  await engine.cancel(awaited[0]);
+  await engine.startRunners();
+  if (row().status === 'paused') await engine.resume(run);
+  await engine.advance({ minutes: 2 });
+  expect(await engine.status(run)).toMatchObject(EXPIRED);
+  expect(handler).toHaveBeenCalledOnce();
+  expect(engine.logs('engine_error')).toEqual([]);
+});

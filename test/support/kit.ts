@@ -1,0 +1,24 @@
+import { sleepUntil } from '../../shared/runtime/ports.js';
+import { openTestEngine } from '../../shared/testing/test-engine.js';
+
+/** The public test kit, plus the world inside it. */
+export function kit(...workflows) {
+  const [engine, world] = openTestEngine(workflows, { patience: { seconds: 0.02 } });
+  return {
+    ...engine,
+    world,
+    /** Virtual milliseconds since the start. */
+    elapsed: (time = engine.now()) => new Date(time).getTime() - Date.UTC(2030, 0),
+    events: async (run) => (await engine.history(run)).map(({ event }) => event),
+    /** Wraps one of the adapters' methods. */
+    tamper(port, method, wrap) {
+      const original = world[port][method].bind(world[port]);
+      world[port][method] = (...args) => wrap(original, ...args);
+    },
+    freeze: (ms) => sleepUntil(world.clock, world.clock.now() + ms),
+  };
+}
+
+export const noop = () => undefined;
+export const EXPIRED = { status: 'failed', error: 'Deadline exceeded', errorCode: 'deadline_exceeded' };
+export { DAY, HOUR, MINUTE, SECOND } from '../../shared/core/time.js';
