@@ -4,6 +4,8 @@ import { NO_AWS } from './test/support/no-aws.js';
 
 const source = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
+const SLOW = { testTimeout: 900_000, hookTimeout: 1_800_000 };
+
 export default defineConfig({
   resolve: {
     alias: [
@@ -17,6 +19,18 @@ export default defineConfig({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 3,
-    projects: [{ extends: true, test: { name: 'main', include: ['{test,examples}/**/*.test.ts'] } }],
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'main',
+          include: ['{test,examples}/**/*.test.ts'],
+          exclude: ['test/{deploy,package}/**', 'examples/starter/**'],
+        },
+      },
+      // These two install programs, so `npm test` leaves them to CI.
+      { extends: true, test: { name: 'package', include: ['test/package/*.test.ts'], ...SLOW } },
+      { extends: true, test: { name: 'deploy', include: ['test/deploy/*.test.ts'], ...SLOW } },
+    ],
   },
 });

@@ -5,12 +5,11 @@ import type { LocalAddress } from './embedded/local-aws.js';
 /** How `--local` finds the `dev` that is running in this folder. */
 export interface DevFile extends LocalAddress {
   pid: number;
-  workflows: string[];
 }
 
 export const DEV_FILE = '.curfew/dev.json';
 
-export function writeDevFile(path: string, dev: Omit<DevFile, 'pid'>): void {
+export function writeDevFile(path: string, dev: LocalAddress): void {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, JSON.stringify({ ...dev, pid: process.pid }));
   process.on('exit', () => {

@@ -1,16 +1,27 @@
 #!/usr/bin/env node
+import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
-import { messageOf } from '../shared/core/text.js';
 import { count, milliseconds } from './arguments.js';
 import type { DevFlags } from './commands/dev.js';
-import { addRunCommands } from './commands/operate.js';
+import { addDispatch } from './commands/dispatch.js';
+import { addDeadLetterCommands } from './commands/dlq.js';
+import { addDoctor } from './commands/doctor.js';
+import { init } from './commands/init.js';
+import { addInspectCommands } from './commands/inspect.js';
+import { addOperateCommands } from './commands/operate.js';
+import { exitCodeOf, explain, EXIT_CODES_HELP } from './failures.js';
 import { printError } from './output/terminal.js';
+import { packageFile } from './package-files.js';
 
 // The SDK's notice about future Node versions is nothing that a user of this command can act on.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
+const { version } = JSON.parse(readFileSync(packageFile('package.json'), 'utf8')) as { version: string };
+
 const program = new Command('curfew')
   .description('Durable workflows with deadlines, on your own AWS account.')
+  .version(version)
+  .addHelpText('after', EXIT_CODES_HELP)
   .exitOverride();
 
 // These two load the emulators, which the other commands shouldn't wait for.
@@ -30,11 +41,24 @@ program
   .option('--json', 'print the log lines as JSON')
   .action(async (flags: DevFlags) => (await import('./commands/dev.js')).dev(flags));
 
-addRunCommands(program);
+program
+  .command('init')
+  .description('write a starter workflows module, its test and a CDK app into this folder')
+  .option('--json', 'print the names of the files as JSON')
+  .action(init);
+
+addDispatch(program);
+addInspectCommands(program);
+addOperateCommands(program);
+addDeadLetterCommands(program);
+addDoctor(program);
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', () => process.exit());
 
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) printError(messageOf(error));
-  process.exit(error instanceof CommanderError ? error.exitCode : 1);
+  if (!(error instanceof CommanderError)) printError(explain(error));
+  process.exit(exitCodeOf(error));
 }

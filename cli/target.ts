@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { Connection } from '../shared/aws/connection.js';
 import { createClient, type Client } from '../shared/client/index.js';
 import { CurfewError } from '../shared/core/errors.js';
@@ -6,6 +6,7 @@ import { DEV_FILE, readDevFile } from './dev-file.js';
 import { connectLocally } from './embedded/local-aws.js';
 
 export interface TargetFlags {
+  stack?: string;
   local?: boolean;
   json?: boolean;
 }
@@ -14,7 +15,6 @@ export interface TargetFlags {
 export interface Target {
   connection: Required<Connection>;
   client: Client;
-  workflows: readonly string[];
 }
 
 /** Adds a command that acts on an engine. */
@@ -22,15 +22,26 @@ export function engineCommand(parent: Command, nameAndArguments: string, descrip
   return parent
     .command(nameAndArguments)
     .description(description)
+    .addOption(new Option('--stack <name>', 'act on the engine in this deployed stack').conflicts('local'))
     .option('--local', 'act on the `curfew dev` that is running in this folder')
-    .option('--json', 'print JSON, for scripts');
+    .option('--json', 'print JSON, for scripts')
+    .hook('preAction', (command) => {
+      const { stack, local } = command.opts<TargetFlags>();
+      if (stack === undefined && !local)
+        command.error('error: say which engine, with --stack NAME or --local');
+    });
 }
 
-export function findTarget(flags: TargetFlags): Promise<Target> {
-  if (!flags.local) throw new CurfewError('Say where to look, with --local.');
+export async function findTarget({ stack }: TargetFlags): Promise<Target> {
+  const connection =
+    stack === undefined ? connectToDev() : await (await import('./stack.js')).connectToStack(stack);
+  return { connection, client: clientFor(connection) };
+}
+
+export const clientFor = ({ deadLetterQueueUrl, ...options }: Connection): Client => createClient(options);
+
+function connectToDev(): Required<Connection> {
   const dev = readDevFile(DEV_FILE);
   if (!dev) throw new CurfewError('No `curfew dev` is running in this folder. Start one, or use --stack.');
-  const connection = connectLocally(dev);
-  const { deadLetterQueueUrl, ...options } = connection;
-  return Promise.resolve({ connection, client: createClient(options), workflows: dev.workflows });
+  return connectLocally(dev);
 }

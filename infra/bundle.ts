@@ -27,7 +27,7 @@ export function bundleFunction(name: keyof typeof FACTORIES, options: BundleOpti
   );
 }
 
-/** Loads the workflows as a function would, so that a bad definition fails the synth. Gives their names. */
+/** Loads the workflows as a function would, so that a bad definition fails the synth. Gives what is wrong. */
 export function checkWorkflows(options: BundleOptions, environment: Record<string, string>): string[] {
   const folder = bundle(
     options,
@@ -36,7 +36,7 @@ export function checkWorkflows(options: BundleOptions, environment: Record<strin
       import { createCatalog } from './shared/workflow/catalog.js';
       const report = (verdict) => { writeSync(3, JSON.stringify(verdict)); process.exit(); };
       import(${workflows})
-        .then((module) => report({ names: [...createCatalog(module.default).keys()] }))
+        .then((module) => report({ loaded: createCatalog(module.default).size > 0 }))
         .catch((error) => report({ error: String(error?.message ?? error) }));`,
   );
   // In a process of its own, since constructs are synchronous and the module may open connections.
@@ -49,12 +49,11 @@ export function checkWorkflows(options: BundleOptions, environment: Record<strin
     encoding: 'utf8',
     timeout: 60_000,
   });
-  const { names, error = stderr || 'it never finished loading' } = JSON.parse(output[3] || '{}') as {
-    names?: string[];
+  const { loaded, error = stderr || 'it never finished loading' } = JSON.parse(output[3] || '{}') as {
+    loaded?: true;
     error?: string;
   };
-  if (!names) throw new DefinitionError(`${options.workflows} failed to load: ${error}`);
-  return names;
+  return loaded ? [] : [`${options.workflows} failed to load: ${error}`];
 }
 
 function bundle(

@@ -1,3 +1,4 @@
+import { Stack } from 'aws-cdk-lib';
 import {
   CompositePrincipal,
   Grant,
@@ -12,6 +13,7 @@ import type { Storage } from './storage.js';
 
 /** Who may do what. Each list has only the actions that the code calls: none can delete a run. */
 
+type Holder = 'dispatcher' | 'reader' | 'operator' | 'runner' | 'sweeper';
 type Permission = [actions: string[], ...resourceArns: string[]];
 
 function permissionsOn({
@@ -29,7 +31,24 @@ function permissionsOn({
     ['dynamodb:PutItem', 'dynamodb:Query', 'dynamodb:UpdateItem'],
     historyTable.tableArn,
   ];
+  const readRuns: Permission[] = [
+    [['dynamodb:GetItem', 'dynamodb:Scan'], runsTable.tableArn],
+    [['dynamodb:Query'], index(BY_STATUS), historyTable.tableArn],
+    // The command line finds the engine through the stack's outputs.
+    [['cloudformation:DescribeStacks'], Stack.of(queue).stackId],
+  ];
   return {
+    dispatcher: [[['sqs:SendMessage'], queue.queueArn]],
+    reader: readRuns,
+    operator: [
+      ...readRuns,
+      ...changeRuns,
+      [['dynamodb:GetItem'], historyTable.tableArn],
+      [
+        ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:ChangeMessageVisibility', 'sqs:GetQueueAttributes'],
+        deadLetterQueue.queueArn,
+      ],
+    ],
     // The event source adds what receiving needs.
     runner: [...changeRuns, fileHistory, [['sqs:SendMessage'], deadLetterQueue.queueArn]],
     sweeper: [
@@ -40,8 +59,6 @@ function permissionsOn({
     ],
   };
 }
-
-type Holder = 'runner' | 'sweeper';
 
 export function grant(storage: Storage, holder: Holder, grantee: IGrantable): Grant {
   const permissions = permissionsOn(storage)[holder];

@@ -1,18 +1,19 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
-import type { IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Grant, IGrantable, IPrincipal } from 'aws-cdk-lib/aws-iam';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays, type ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { IQueue } from 'aws-cdk-lib/aws-sqs';
 import { Construct } from 'constructs';
 import { ENV } from '../shared/aws/environment.js';
 import { DEFAULT_RETENTION_DAYS } from '../shared/core/budgets.js';
 import { InvalidInputError } from '../shared/core/errors.js';
-import { messageOf } from '../shared/core/text.js';
 import { checkWorkflows } from './bundle.js';
 import { createRunner, createSweeper, type SharedFunctionOptions } from './functions.js';
-import { addOutputs } from './outputs.js';
-import { UserCodePrincipal } from './permissions.js';
+import { Monitoring } from './monitoring.js';
+import { addOutputs, engineId } from './outputs.js';
+import { grant, UserCodePrincipal } from './permissions.js';
 import { createStorage, type Storage } from './storage.js';
 
 export interface WorkflowEngineProps {
@@ -26,6 +27,10 @@ export interface WorkflowEngineProps {
   readonly logRetention?: RetentionDays;
   /** The most step runners at once, from 2 to 1,000. Default: no limit but the account's. */
   readonly maxConcurrency?: number;
+  /** Whether to have metrics, alarms, a dashboard and saved queries. Default: true. */
+  readonly monitoring?: boolean;
+  /** Where the alarms go. */
+  readonly alarmTopic?: ITopic;
   /** Packages to leave out of the bundles, because a layer has them. */
   readonly externalModules?: readonly string[];
   /** For both functions. Default: 512 MB, outside any VPC. */
@@ -53,6 +58,9 @@ export class WorkflowEngine extends Construct implements IGrantable {
     const { retention = Duration.days(DEFAULT_RETENTION_DAYS), logRetention = RetentionDays.THREE_MONTHS } =
       props;
     if (retention.toDays() < 1) throw new InvalidInputError('retention must be at least one day.');
+
+    if (props.monitoring === false && props.alarmTopic)
+      throw new InvalidInputError('alarmTopic needs monitoring.');
 
     this.#storage = createStorage(this);
     ({
@@ -83,6 +91,17 @@ export class WorkflowEngine extends Construct implements IGrantable {
     };
     for (const [name, value] of Object.entries(environment)) this.addEnvironment(name, value);
 
+    if (props.monitoring !== false) {
+      const engineName = `${Stack.of(this).stackName}/${engineId(this)}`;
+      this.addEnvironment(ENV.metricsName, engineName);
+      new Monitoring(this, 'Monitoring', {
+        ...this.#storage,
+        engineName,
+        logGroup: this.logGroup,
+        alarmTopic: props.alarmTopic,
+      });
+    }
+
     addOutputs(this, {
       QueueUrl: this.queue.queueUrl,
       DeadLetterQueueUrl: this.deadLetterQueue.queueUrl,
@@ -91,7 +110,7 @@ export class WorkflowEngine extends Construct implements IGrantable {
       LogGroup: this.logGroup.logGroupName,
     });
     // Left until synthesis, because the module may read variables that are added after this.
-    this.node.addValidation({ validate: () => this.#problemsIn(props) });
+    this.node.addValidation({ validate: () => checkWorkflows(props, this.#environment) });
   }
 
   /** Sets a variable for steps and handlers, wherever they run. */
@@ -101,12 +120,18 @@ export class WorkflowEngine extends Construct implements IGrantable {
     return this;
   }
 
-  #problemsIn(props: WorkflowEngineProps): string[] {
-    try {
-      checkWorkflows(props, this.#environment);
-      return [];
-    } catch (error) {
-      return [messageOf(error)];
-    }
+  /** For a service that sends dispatch and signal messages. It can do nothing else. */
+  grantDispatch(grantee: IGrantable): Grant {
+    return grant(this.#storage, 'dispatcher', grantee);
+  }
+
+  /** For `status`, `result`, `history` and `list`. It can read all of a run's state, `_` keys included. */
+  grantRead(grantee: IGrantable): Grant {
+    return grant(this.#storage, 'reader', grantee);
+  }
+
+  /** For the whole client and the whole command line. */
+  grantOperate(grantee: IGrantable): Grant {
+    return grant(this.#storage, 'operator', grantee);
   }
 }

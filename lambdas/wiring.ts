@@ -1,5 +1,6 @@
 import { awsPorts, connect, type Connection } from '../shared/aws/connection.js';
 import { ENV } from '../shared/aws/environment.js';
+import { withMetrics } from '../shared/aws/metrics.js';
 import { DEFAULT_RETENTION_DAYS } from '../shared/core/budgets.js';
 import { DAY } from '../shared/core/time.js';
 import type { LogLine, Ports } from '../shared/runtime/ports.js';
@@ -34,8 +35,9 @@ export function wire({ loadWorkflows, connection = connect(), log = writeLine }:
 }
 
 /** Not `console.log`, which Lambda would nest inside a line of its own. */
-export function writeLine(line: object): void {
-  process.stdout.write(`${JSON.stringify(line)}\n`);
+function writeLine(line: LogLine): void {
+  const engine = process.env[ENV.metricsName];
+  process.stdout.write(`${JSON.stringify(engine ? withMetrics(line, engine, Date.now()) : line)}\n`);
 }
 
 /** middy's early timeout would throw while the work went on. The engine watches its own time instead. */

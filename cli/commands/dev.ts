@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { CurfewError } from '../../shared/core/errors.js';
 import type { LogLine } from '../../shared/runtime/ports.js';
-import { createCatalog } from '../../shared/workflow/catalog.js';
+import { createCatalog, usersWorkflows } from '../../shared/workflow/catalog.js';
 import { DEV_FILE, readDevFile, writeDevFile } from '../dev-file.js';
 import { startEmbedded } from '../embedded/engine.js';
 import { loadWorkflows } from '../load-module.js';
@@ -20,7 +20,7 @@ export interface DevFlags {
 /** Runs the engine in this process, until it is interrupted. */
 export async function dev({ workflows: path, json, sweepEvery, data, concurrency }: DevFlags): Promise<void> {
   const workflows = await loadWorkflows(path);
-  const names = [...createCatalog(workflows).keys()];
+  const names = usersWorkflows(createCatalog(workflows));
   const devFiles = data === undefined ? [DEV_FILE] : [DEV_FILE, join(data, 'dev.json')];
   const holder = data === undefined ? undefined : readDevFile(join(data, 'dev.json'));
   if (holder)
@@ -40,7 +40,7 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
     log: (line) => log(line),
     dataDir: data === undefined ? undefined : join(data, 'dynamodb'),
   });
-  for (const file of devFiles) writeDevFile(file, { ...engine.address, workflows: names });
+  for (const file of devFiles) writeDevFile(file, engine.address);
 
   const interrupted = new Promise((resolve) =>
     ['SIGINT', 'SIGTERM', 'SIGHUP'].map((name) => process.once(name, resolve)),

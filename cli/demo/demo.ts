@@ -3,10 +3,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { dataImport } from '../../examples/data-import.js';
-import { createClient, type Client } from '../../shared/client/index.js';
+import type { Client } from '../../shared/client/index.js';
 import { startEmbedded, type EmbeddedEngine } from '../embedded/engine.js';
 import { describeDeadline } from '../output/status.js';
 import { columns, paintStatus } from '../output/terminal.js';
+import { clientFor } from '../target.js';
 import { Narrator } from './narrator.js';
 
 const DEADLINE = { seconds: 2 };
@@ -28,8 +29,7 @@ export async function demo({ json = false }: { json?: boolean }): Promise<void> 
 }
 
 async function play(engine: EmbeddedEngine, narrator: Narrator, folder: string): Promise<void> {
-  const { deadLetterQueueUrl, ...connection } = engine.connection;
-  const client = createClient(connection);
+  const client = clientFor(engine.connection);
   const workDir = join(folder, 'work');
   await mkdir(workDir);
   const runners = engine.startRunners();

@@ -32,11 +32,29 @@ export function printStatus(run: RunStatus, { json }: { json?: boolean }): void 
   print(columns(rows.flatMap(([label, value]) => (value === null ? [] : [[colour.dim(label), value]]))));
 }
 
+export function printRuns(runs: readonly RunStatus[], { json }: { json?: boolean }): void {
+  if (json) return printJson(runs.map(toOutput));
+  const rows = runs.map((run) => [
+    safe(run.workflowId),
+    safe(run.workflow),
+    paintStatus(run.status),
+    safe(run.step ?? ''),
+    relative(run.dispatchedAt),
+    describeDeadline(run),
+  ]);
+  print(
+    runs.length > 0
+      ? columns(rows, ['RUN', 'WORKFLOW', 'STATUS', 'STEP', 'DISPATCHED', 'DEADLINE'])
+      : 'No runs.',
+  );
+}
+
 export function describeDeadline(run: RunStatus): string {
   const { deadlineAt, finishedAt, status } = run;
   if (!deadlineAt) return 'none';
   if (status === 'completed' && finishedAt)
     return `met, ${span(deadlineAt.getTime() - finishedAt.getTime())} to spare`;
+  if (run.errorCode === 'deadline_exceeded') return `missed ${relative(deadlineAt)}`;
   return !isFinished(run) && isOverdue(run)
     ? colour.red(`overdue by ${span(Date.now() - deadlineAt.getTime())}`)
     : relative(deadlineAt);

@@ -5,5 +5,6 @@ export const ENV = {
   queueUrl: 'CURFEW_QUEUE_URL',
   deadLetterQueueUrl: 'CURFEW_DEAD_LETTER_QUEUE_URL',
   retentionDays: 'CURFEW_RETENTION_DAYS',
-  engine: 'CURFEW_ENGINE',
+  /** The metrics' dimension. Without it, there are no metrics. */
+  metricsName: 'CURFEW_METRICS_NAME',
 } as const;

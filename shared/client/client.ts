@@ -3,7 +3,7 @@ import { RunFailedError, RunNotFoundError } from '../core/errors.js';
 import { fromJson, publicPart, toJson } from '../core/json.js';
 import { isFinished } from '../core/status.js';
 import { checkName, digest, quote } from '../core/text.js';
-import { SECOND } from '../core/time.js';
+import { durationMs, SECOND } from '../core/time.js';
 import { newRun } from '../engine/dispatch.js';
 import type { Event, Operation } from '../engine/events.js';
 import type { Run } from '../engine/run.js';
@@ -101,7 +101,17 @@ export function clientOn(ports: Ports, newId: () => string): Client {
     pause: (run) => command(run, { type: 'pause' }),
     resume: (run) => command(run, { type: 'resume' }),
     cancel: (run) => command(run, { type: 'cancel' }),
-    retry: (run) => command(run, { type: 'retry' }),
+
+    extendDeadline: async (run, byOrTo) =>
+      command(run, { type: 'extend', to: readDeadline('The extension', byOrTo) }),
+
+    async retry(run, options) {
+      const { extendBy } = checkOptions('retry', options, ['extendBy']);
+      return command(run, {
+        type: 'retry',
+        extendByMs: extendBy === undefined ? undefined : durationMs('extendBy', extendBy),
+      });
+    },
   };
 }
 

@@ -102,6 +102,9 @@ export interface Client {
   resume(run: RunId): Promise<RunStatus>;
   cancel(run: RunId): Promise<RunStatus>;
 
-  /** Sets a failed run going again from where it stopped. Its deadline stays as it was. */
-  retry(run: RunId): Promise<RunStatus>;
+  /** Moves an unfinished run's deadline later: by a duration, or to an instant. */
+  extendDeadline(run: RunId, byOrTo: Deadline): Promise<RunStatus>;
+
+  /** Sets a failed run going again from where it stopped. `extendBy` gives it at least that long from now. */
+  retry(run: RunId, options?: { extendBy?: Duration }): Promise<RunStatus>;
 }

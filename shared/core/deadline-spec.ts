@@ -15,7 +15,9 @@ export function readDeadline(what: string, deadline: unknown): DeadlineSpec {
 }
 
 export function resolveDeadline(spec: DeadlineSpec, from: EpochMs): EpochMs {
-  return 'at' in spec ? spec.at : from + spec.afterMs;
+  return 'at' in spec
+    ? spec.at
+    : checkRange('The deadline', from + spec.afterMs, new Date(from + spec.afterMs));
 }
 
 const withOffset = z.iso.datetime({ offset: true });

@@ -1,8 +1,10 @@
 import { RunStatusError } from '../core/errors.js';
 import { checkLimit, LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
 import { cancel } from './endings.js';
 import type { Command } from './events.js';
+import { extend, moveDeadline } from './extension.js';
 import { record, unfiledBytes } from './history.js';
 import type { Run } from './run.js';
 import type { Turn } from './turn.js';
@@ -16,6 +18,7 @@ const ALLOWED: Record<Command['type'], (run: Run) => boolean> = {
   pause: (run) => !isFinished(run) && run.status !== 'paused',
   resume: (run) => run.status === 'paused',
   cancel: (run) => !isFinished(run),
+  extend: (run) => !isFinished(run),
   retry: (run) => run.status === 'failed',
 };
 
@@ -34,7 +37,9 @@ export function obey(turn: Turn, command: Command): void {
     case 'cancel':
       return cancel(turn);
     case 'retry':
-      return retry(turn);
+      return retry(turn, command.extendByMs && turn.now + command.extendByMs);
+    case 'extend':
+      return extend(turn, command.to);
   }
 }
 
@@ -57,8 +62,8 @@ export function resume(turn: Turn): void {
   record(turn, 'workflow_resumed', { step: turn.run.step });
 }
 
-/** The deadline is left as it is, so an overdue run expires again. */
-export function retry(turn: Turn): void {
+/** Unless it is given more time, an overdue run expires again. */
+export function retry(turn: Turn, until?: EpochMs): void {
   const { run } = turn;
   Object.assign(run, { status: 'running', error: undefined, finishedAt: undefined, deleteAt: undefined });
   // An attempt that is still in progress becomes the first of the new allowance.
@@ -67,4 +72,5 @@ export function retry(turn: Turn): void {
   // A delay keeps its end, but a wait begins afresh.
   if (['backoff', 'signal', 'workflows'].includes(run.phase.kind)) run.phase = { kind: 'ready' };
   record(turn, 'workflow_retried', { step: run.step });
+  if (until !== undefined && until > (run.deadlineAt ?? Infinity)) moveDeadline(turn, until);
 }

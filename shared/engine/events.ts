@@ -1,3 +1,4 @@
+import type { DeadlineSpec } from '../core/deadline-spec.js';
 import type { JsonText } from '../core/json.js';
 import type { Waiter } from './run.js';
 
@@ -13,7 +14,10 @@ export type EffectEvent =
   { type: 'effect_done'; id: string; error?: string } | { type: 'effect_postponed'; id: string };
 
 /** What an operator asks for. */
-export type Operation = { type: 'pause' | 'resume' | 'cancel' | 'retry' };
+export type Operation =
+  | { type: 'pause' | 'resume' | 'cancel' }
+  | { type: 'retry'; extendByMs?: number }
+  | { type: 'extend'; to: DeadlineSpec };
 export type Command = Operation & { id: string };
 
 export interface SignalEvent {

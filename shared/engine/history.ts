@@ -24,6 +24,7 @@ export const EVENTS = [
   'delay_started',
   'wait_ended',
   'signal_received',
+  'workflow_deadline_extended',
 ] as const;
 export type EventName = (typeof EVENTS)[number];
 

@@ -6,6 +6,7 @@ import { MINUTE, SECOND } from '../core/time.js';
 import { newRun } from '../engine/dispatch.js';
 import { originOf, withOrigin } from '../messages/origin.js';
 import { parseMessage, type DispatchMessage, type Message, type SignalMessage } from '../messages/parse.js';
+import { usersWorkflows } from '../workflow/catalog.js';
 import type { Catalog } from '../workflow/definition.js';
 import { initialState } from '../workflow/input.js';
 import type { Invocation } from './effects.js';
@@ -68,7 +69,7 @@ async function openDispatch(
   try {
     const flow = catalog.get(dispatch.workflow);
     if (!flow) {
-      const known = cut(listOf([...catalog.keys()].map(quote)), 500);
+      const known = cut(listOf(usersWorkflows(catalog).map(quote)), 500);
       throw new InvalidInputError(`There is no workflow ${quote(dispatch.workflow)}. Use ${known}.`);
     }
     const state = await initialState(flow, dispatch.input);

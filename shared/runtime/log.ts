@@ -1,6 +1,6 @@
 import { renameKeys, snakeCase } from '../core/casing.js';
 import { digest, messageOf } from '../core/text.js';
-import { iso } from '../core/time.js';
+import { iso, type EpochMs } from '../core/time.js';
 import type { Entry, EventName } from '../engine/history.js';
 import type { Run } from '../engine/run.js';
 import type { LogLine, Ports } from './ports.js';
@@ -33,7 +33,14 @@ export function logEntry(ports: Ports, run: Run, { seq, at, event, deadlineAt, .
       ? event === 'workflow_started' && { deadline_at: null }
       : { deadline_at: iso(deadlineAt) }),
     ...renameKeys(details, snakeCase),
+    ...(event === 'workflow_completed' && deadlineUsed(run, at)),
   });
+}
+
+function deadlineUsed({ dispatchedAt, deadlineAt }: Run, at: EpochMs): object | undefined {
+  if (deadlineAt === undefined) return undefined;
+  const share = Math.max(0, at - dispatchedAt) / (deadlineAt - dispatchedAt);
+  return { deadline_used_percent: Math.round(share * 1000) / 10 };
 }
 
 /** A fault in AWS or in a row. The work stays owed, and is tried again. */

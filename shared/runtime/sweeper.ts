@@ -1,4 +1,5 @@
 import { CLAIM_MS, GRACE_MS, LOOK_AHEAD_MS } from '../core/budgets.js';
+import { WAITING, type Status } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
 import type { Catalog } from '../workflow/definition.js';
 import type { Invocation } from './effects.js';
@@ -16,6 +17,7 @@ export interface SweeperOptions {
 
 const RUNS_AT_ONCE = 32;
 const TIMERS_AT_ONCE = 200;
+const MOST_COUNTED = 10_000;
 
 /** A slow handler keeps its place among the runs at once this long, and then goes on in the background. */
 const PATIENCE_MS = 250;
@@ -32,7 +34,7 @@ class Sweep {
   readonly #invocation: Invocation;
   readonly #startedAt: EpochMs;
   readonly #finishing = new Set<Promise<void>>();
-  readonly #counts = { checked: 0, expired: 0, handed_over: 0, timers_set: 0, errors: 0 };
+  readonly #counts = { checked: 0, expired: 0, handed_over: 0, timers_set: 0, overdue_waiting: 0, errors: 0 };
 
   constructor(
     private readonly ports: Ports,
@@ -47,7 +49,11 @@ class Sweep {
   }
 
   async run(): Promise<void> {
-    const jobs = [this.#visitOverdue(), this.#lookAhead()];
+    const jobs = [
+      this.#visitOverdue(),
+      this.#lookAhead(),
+      ...WAITING.map((status) => this.#countOverdue(status)),
+    ];
     await Promise.all(jobs.map((job) => job.catch((error: unknown) => this.#fault(error))));
     log(this.ports, this.#counts.errors > 0 ? 'WARN' : 'INFO', 'sweep_finished', {
       ...this.#counts,
@@ -107,6 +113,13 @@ class Sweep {
       sweptAt: this.#startedAt,
       armedUntil: this.#counts.errors > errors ? from - 1 : to,
     });
+  }
+
+  /** These don't expire, so this count is all that shows them. */
+  async #countOverdue(status: Status): Promise<void> {
+    const hints = this.ports.store.byStatus(status, { to: this.#startedAt })[Symbol.asyncIterator]();
+    for (let count = 0; count < MOST_COUNTED && !(await hints.next()).done; count++)
+      this.#counts.overdue_waiting += 1;
   }
 
   /** Deadlines come first, and a fault in one index doesn't hide the other. */

@@ -3,6 +3,7 @@ import { quote } from '../core/text.js';
 import { specOf } from './builder.js';
 import { compile } from './compile.js';
 import type { Catalog, Flow } from './definition.js';
+import { probe } from './probe.js';
 
 /** Checks and compiles the default export of a workflows module. */
 export function createCatalog(workflows: unknown): Catalog {
@@ -10,12 +11,15 @@ export function createCatalog(workflows: unknown): Catalog {
     throw new DefinitionError('A workflows module must list its workflows: export default [myWorkflow].');
   }
   const catalog = new Map<string, Flow>();
-  for (const flow of workflows.map(flowOf)) {
+  for (const flow of [...(workflows as unknown[]), probe].map(flowOf)) {
     if (catalog.has(flow.name)) throw new DefinitionError(`Two workflows are named ${quote(flow.name)}.`);
     catalog.set(flow.name, flow);
   }
   return catalog;
 }
+
+export const usersWorkflows = (catalog: Catalog): string[] =>
+  [...catalog.keys()].filter((name) => name !== probe.name);
 
 export function flowOf(workflow: unknown): Flow {
   const spec = specOf(workflow);

@@ -105,10 +105,8 @@ describe('a crash', () => {
       .waitForSignal('go')
       .step('next', next);
     const engine = kit(flow);
-    let isFrozen = false;
     engine.tamper('store', 'write', async (write, run) => {
-      if (run.state.includes('"attempt":1') && !isFrozen)
-        await engine.freeze((isFrozen = true) && 10 * MINUTE);
+      if (run.state.includes('"attempt":1')) await engine.freeze(10 * MINUTE);
       return write(run);
     });
     const run = await engine.dispatch(flow);

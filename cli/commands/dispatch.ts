@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import type { Command } from 'commander';
+import yoctoSpinner from 'yocto-spinner';
+import type { Client, RunStatus } from '../../shared/client/index.js';
+import type { Deadline } from '../../shared/core/deadline-spec.js';
+import { toJson } from '../../shared/core/json.js';
+import { quote } from '../../shared/core/text.js';
+import { SECOND } from '../../shared/core/time.js';
+import { deadline, jsonArgument } from '../arguments.js';
+import { EXIT } from '../failures.js';
+import { describeDeadline, printStatus } from '../output/status.js';
+import { printError, printJson, safe } from '../output/terminal.js';
+import { findRun, follow, sendDispatch } from '../send-dispatch.js';
+import { engineCommand, findTarget, type TargetFlags } from '../target.js';
+
+interface DispatchFlags extends TargetFlags {
+  input?: string;
+  id?: string;
+  deadline?: Deadline;
+  wait?: boolean;
+}
+
+export function addDispatch(program: Command): void {
+  engineCommand(program, 'dispatch <workflow>', 'start a run')
+    .option('--input <json>', 'a JSON object, @FILE, or - for standard input')
+    .option('--id <id>', "the run's id (default: a new UUID)")
+    .option('--deadline <when>', "instead of the workflow's own: 2h, or 2027-01-31T17:00:00Z", deadline)
+    .option('--wait', 'wait for the run to finish')
+    .action(dispatch);
+}
+
+async function dispatch(workflow: string, flags: DispatchFlags): Promise<void> {
+  const input = await jsonArgument('--input', flags.input);
+  toJson('--input', input);
+  const id = flags.id ?? randomUUID();
+  const target = await findTarget(flags);
+
+  const existing = await findRun(target.client, id);
+  if (existing) printError(`Run ${quote(id)} exists already, so nothing was dispatched.`);
+  const message = { workflow, workflow_id: id, input, deadline: flags.deadline };
+  let run = existing ?? (await sendDispatch(target, message, flags.wait ? Infinity : 20 * SECOND));
+  if (!run) {
+    printError(`Run ${quote(id)} is in the queue, but no runner has taken it yet. Try \`curfew doctor\`.`);
+    return flags.json ? printJson({ workflow_id: id, workflow, status: null }) : undefined;
+  }
+
+  if (flags.wait) {
+    run = await followWithProgress(target.client, run);
+    if (run.status !== 'completed') process.exitCode = EXIT.runDidNotComplete;
+  }
+  printStatus(run, flags);
+}
+
+/** Progress goes to standard error: a spinner on a terminal, and a line for each change elsewhere. */
+async function followWithProgress(client: Client, first: RunStatus): Promise<RunStatus> {
+  const spinner = process.stderr.isTTY ? yoctoSpinner().start() : undefined;
+  let shown = '';
+  const show = (run: RunStatus): void => {
+    const place = `${run.status} at ${run.step ?? ''}`;
+    if (spinner) spinner.text = `${safe(place)}, deadline: ${describeDeadline(run)}`;
+    else if (place !== shown) printError((shown = place));
+  };
+  return follow(client, first, Infinity, show).finally(() => spinner?.stop());
+}

@@ -1,0 +1,91 @@
+import { randomUUID } from 'node:crypto';
+import { GetQueueAttributesCommand } from '@aws-sdk/client-sqs';
+import type { Command } from 'commander';
+import { DynamoStore } from '../../shared/aws/dynamo-store.js';
+import { SWEEP_INTERVAL_MS } from '../../shared/core/budgets.js';
+import { SECOND } from '../../shared/core/time.js';
+import { probe } from '../../shared/workflow/probe.js';
+import { milliseconds } from '../arguments.js';
+import { EXIT, explain } from '../failures.js';
+import { colour, columns, print, printJson, relative, safe, span } from '../output/terminal.js';
+import { follow, sendDispatch } from '../send-dispatch.js';
+import { engineCommand, findTarget, type Target, type TargetFlags } from '../target.js';
+
+interface Finding {
+  ok: boolean;
+  detail: string;
+}
+
+export function addDoctor(program: Command): void {
+  engineCommand(program, 'doctor', 'check that an engine works, end to end')
+    .option('--timeout <duration>', 'how long to give the probe run (default: 30s)', milliseconds)
+    .action(doctor);
+}
+
+async function doctor(flags: TargetFlags & { timeout?: number }): Promise<void> {
+  const target = await findTarget(flags);
+  const checks = { dead_letters: checkDeadLetters, runner: checkRunner, sweeper: checkSweeper };
+  const findings = [];
+  for (const [check, run] of Object.entries(checks)) {
+    const finding = await run(target, flags.timeout ?? 30 * SECOND).catch((error: unknown) => ({
+      ok: false,
+      detail: explain(error),
+    }));
+    findings.push({ check, ...finding });
+  }
+
+  const ok = findings.every((finding) => finding.ok);
+  if (flags.json) printJson({ ok, checks: findings });
+  else
+    print(
+      columns(
+        findings.map(({ ok, detail }) => [ok ? colour.green('ok') : colour.red('FAILED'), safe(detail)]),
+      ),
+    );
+  if (!ok) process.exitCode = EXIT.failed;
+}
+
+async function checkRunner(target: Target, patienceMs: number): Promise<Finding> {
+  const start = Date.now();
+  const started = await sendDispatch(
+    target,
+    { workflow: probe.name, workflow_id: `probe-${randomUUID()}` },
+    patienceMs,
+  );
+  const run = started && (await follow(target.client, started, patienceMs));
+  if (run?.status === 'completed')
+    return {
+      ok: true,
+      detail: `A probe run went through the queue and completed in ${span(Date.now() - start)}.`,
+    };
+  const fate = run ? `is ${run.status}` : 'was not taken from the queue';
+  return {
+    ok: false,
+    detail: `The probe run ${fate} after ${span(Date.now() - start)}. Look for engine_error in the log.`,
+  };
+}
+
+async function checkSweeper({ connection }: Target): Promise<Finding> {
+  const heartbeat = await new DynamoStore(connection.dynamodb, connection).readHeartbeat();
+  if (!heartbeat)
+    return { ok: false, detail: 'The sweeper has never run. After a first deploy, give it two minutes.' };
+  const ok = Date.now() - heartbeat.sweptAt < 3 * SWEEP_INTERVAL_MS;
+  return {
+    ok,
+    detail: `The sweeper last ran ${relative(new Date(heartbeat.sweptAt))}.${ok ? '' : ' Check its EventBridge rule.'}`,
+  };
+}
+
+async function checkDeadLetters({ connection }: Target): Promise<Finding> {
+  const { Attributes = {} } = await connection.sqs.send(
+    new GetQueueAttributesCommand({
+      QueueUrl: connection.deadLetterQueueUrl,
+      AttributeNames: ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesNotVisible'],
+    }),
+  );
+  const count = Object.values(Attributes).reduce((sum, value) => sum + Number(value), 0);
+  return {
+    ok: count === 0,
+    detail: `The dead-letter queue ${count === 0 ? 'is empty.' : `holds ${count}. See \`curfew dlq list\`.`}`,
+  };
+}

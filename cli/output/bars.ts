@@ -1,0 +1,88 @@
+import type { HistoryEntry, RunStatus } from '../../shared/client/index.js';
+import type { EpochMs } from '../../shared/core/time.js';
+import { span } from './terminal.js';
+
+/** One row of a timeline: something that took time, or a moment. */
+export interface Bar {
+  label: string;
+  look: 'step' | 'failure' | 'wait' | 'moment';
+  from: EpochMs;
+  to: EpochMs;
+  note?: string;
+}
+
+export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: EpochMs): Bar[] {
+  const bars: Bar[] = [];
+  let wait: Bar | undefined;
+  let pause: Bar | undefined;
+  const open = (label: string, from: EpochMs, note?: string): Bar => {
+    const bar: Bar = { label, look: 'wait', from, to: now, note };
+    bars.push(bar);
+    return bar;
+  };
+
+  for (const entry of history) {
+    const { event, step = '', durationMs = 0, error } = entry;
+    const at = entry.at.getTime();
+    const took = { label: step, from: at - durationMs, to: at };
+    const ends = (bar: Bar | undefined): undefined => void (bar && (bar.to = at));
+    switch (event) {
+      case 'workflow_started':
+        break;
+      case 'step_completed':
+        bars.push({ ...took, look: 'step' });
+        break;
+      case 'step_failed':
+        bars.push({ ...took, look: 'failure', note: `attempt ${entry.attempt ?? 1}: ${error ?? ''}` });
+        break;
+      case 'delay_started':
+      case 'workflow_waiting':
+        wait = open(step, at);
+        break;
+      case 'wait_ended':
+        // A delay that was cut short by an expiry may go on after a retry.
+        if (!wait) open(step, bars.findLast(({ label }) => label === 'retried')?.from ?? took.from).to = at;
+        wait = ends(wait);
+        break;
+      case 'workflow_paused':
+        pause = open('paused', at);
+        break;
+      case 'workflow_resumed':
+        pause = ends(pause);
+        break;
+      default:
+        if (ENDINGS.has(event)) [wait, pause] = [ends(wait), ends(pause)];
+        bars.push({
+          label: event.replace(/^workflow_/, '').replaceAll('_', ' '),
+          look: 'moment',
+          from: at,
+          to: at,
+          note: noteOn(entry),
+        });
+    }
+  }
+
+  if (run.stepStartedAt && !wait) {
+    const look = run.waitingFor ? 'wait' : 'step';
+    bars.push({
+      label: run.step ?? '',
+      look,
+      from: run.stepStartedAt.getTime(),
+      to: now,
+      note: run.waitingFor?.type ?? 'in progress',
+    });
+  }
+  return bars;
+}
+
+const ENDINGS = new Set<HistoryEntry['event']>([
+  'workflow_failed',
+  'workflow_cancelled',
+  'workflow_deadline_exceeded',
+]);
+
+function noteOn({ event, error, signal, deadlineAt, lateMs, detectedBy }: HistoryEntry): string | undefined {
+  if (event === 'workflow_deadline_exceeded')
+    return `seen by the ${detectedBy ?? ''} after ${span(lateMs ?? 0)}`;
+  return error ?? signal ?? deadlineAt?.toISOString();
+}

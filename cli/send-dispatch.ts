@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SendMessageCommand } from '@aws-sdk/client-sqs';
+import type { Client, RunStatus } from '../shared/client/index.js';
+import { InvalidInputError, RunNotFoundError } from '../shared/core/errors.js';
+import { isFinished } from '../shared/core/status.js';
+import { SECOND } from '../shared/core/time.js';
+import { sqsJson } from '../shared/messages/wake.js';
+import { withDeadLetters } from './dead-letters.js';
+import type { Target } from './target.js';
+
+const POLL_MS = 100;
+const POLLS_PER_LOOK = 10;
+
+export async function findRun(client: Client, id: string): Promise<RunStatus | undefined> {
+  try {
+    return await client.status(id);
+  } catch (error) {
+    if (error instanceof RunNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+/**
+ * Dispatches by message, since the command line has no workflow definitions, and waits for a runner's
+ * verdict. Gives the run, or nothing if the message is still in the queue when the time is up.
+ */
+export async function sendDispatch(
+  { connection, client }: Target,
+  dispatch: { workflow: string; workflow_id: string; input?: object; deadline?: unknown },
+  patienceMs: number,
+): Promise<RunStatus | undefined> {
+  const MessageBody = sqsJson({ type: 'dispatch', ...dispatch });
+  const { MessageId } = await connection.sqs.send(
+    new SendMessageCommand({ QueueUrl: connection.queueUrl, MessageBody }),
+  );
+
+  for (let polls = 1, giveUpAt = Date.now() + patienceMs; Date.now() < giveUpAt; polls++) {
+    await sleep(POLL_MS);
+    const run = await findRun(client, dispatch.workflow_id);
+    if (run) return run;
+    if (polls % POLLS_PER_LOOK > 0) continue;
+    await withDeadLetters(connection, 100, async (letters) => {
+      const mine = letters.find(({ id }) => id === MessageId);
+      if (!mine) return;
+      // Its sender is being told, so it needn't page anyone.
+      await mine.discard();
+      throw new InvalidInputError(mine.reason);
+    });
+  }
+  return undefined;
+}
+
+/** Polls until the run finishes or the time is up, and gives its last status. */
+export async function follow(
+  client: Client,
+  first: RunStatus,
+  patienceMs: number,
+  onStatus?: (run: RunStatus) => void,
+): Promise<RunStatus> {
+  const start = Date.now();
+  let run = first;
+  while (!isFinished(run) && Date.now() < start + patienceMs) {
+    onStatus?.(run);
+    await sleep(Date.now() < start + 10 * SECOND ? POLL_MS : SECOND);
+    run = await client.status(run.workflowId);
+  }
+  return run;
+}

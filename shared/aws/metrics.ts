@@ -1,0 +1,51 @@
+import type { LogLine } from '../runtime/ports.js';
+
+export const NAMESPACE = 'Curfew';
+
+/** The only dimension, so the number of metrics doesn't grow with workflows or runs. */
+export const DIMENSION = 'engine';
+
+interface Source {
+  event: string;
+  /** The line's field that holds the value. Without one, each line counts 1. */
+  field?: string;
+  unit?: 'Milliseconds' | 'Percent';
+}
+
+export const METRICS = {
+  RunsCompleted: { event: 'workflow_completed' },
+  RunsFailed: { event: 'workflow_failed' },
+  RunsCancelled: { event: 'workflow_cancelled' },
+  DeadlinesMissed: { event: 'workflow_deadline_exceeded' },
+  Lateness: { event: 'workflow_deadline_exceeded', field: 'late_ms', unit: 'Milliseconds' },
+  DeadlineUsed: { event: 'workflow_completed', field: 'deadline_used_percent', unit: 'Percent' },
+  OverdueWaitingRuns: { event: 'sweep_finished', field: 'overdue_waiting' },
+  Sweeps: { event: 'sweep_finished' },
+} satisfies Record<string, Source>;
+
+export type MetricName = keyof typeof METRICS;
+
+/** Adds CloudWatch's embedded metric format to the line itself, so a metric costs no line and no request. */
+export function withMetrics(line: LogLine, engine: string, now: number): object {
+  const metrics = Object.entries<Source>(METRICS)
+    .map(([Name, { event, field, unit }]) => ({
+      Name,
+      event,
+      value: field ? line[field] : 1,
+      Unit: unit ?? 'Count',
+    }))
+    .filter(({ event, value }) => event === line.event && typeof value === 'number');
+  if (metrics.length === 0) return line;
+  const directive = {
+    Namespace: NAMESPACE,
+    Dimensions: [[DIMENSION]],
+    Metrics: metrics.map(({ Name, Unit }) => ({ Name, Unit })),
+  };
+  return {
+    ...line,
+    [DIMENSION]: engine,
+    ...Object.fromEntries(metrics.map(({ Name, value }) => [Name, value])),
+    // The time of writing, since an alarm doesn't look back at a line that was owed for a while.
+    _aws: { Timestamp: now, CloudWatchMetrics: [directive] },
+  };
+}
