@@ -35,7 +35,6 @@ export function transition(before: Run, events: readonly Event[], now: EpochMs, 
   settle(turn);
   tellWaiters(turn);
   fileHistory(turn);
-  skipLastReceipt(turn);
   scheduleDeletion(turn);
   if (host.actor !== 'client') claimEffects(turn);
 
@@ -79,14 +78,4 @@ function settle(turn: Turn): void {
     }
     if (keepsTime) expireIfOverdue(turn);
   } while (advance(turn));
-}
-
-/**
- * Saves the usual run a write whose only purpose would be to strike off its `workflow_completed` line.
- * If the runner dies before logging it, its message is delivered again, and the line is logged then.
- */
-function skipLastReceipt({ run, host, effects }: Turn): void {
-  const [only, ...others] = run.owed;
-  if (!host.runsSteps || others.length > 0 || only?.kind !== 'log' || only.claimed) return;
-  if (only.entry.event === 'workflow_completed') effects.push(...run.owed.splice(0));
 }

@@ -17,18 +17,13 @@ import { unlessDeleted } from './waiter-effects.js';
 
 /** Turns each message of a batch into a first write, or sends it to the dead-letter queue. */
 
-export interface Admission {
-  message: Incoming;
-  visit: Visit;
-}
-
 const REQUEUE_SECONDS = 3;
 
 export function admit(
   invocation: Invocation,
   catalog: Catalog,
   messages: readonly Incoming[],
-): Promise<Admission | undefined>[] {
+): Promise<Visit | undefined>[] {
   const dispatches: Promise<unknown>[] = [];
 
   const open = async (message: Incoming, parsed: Message): Promise<Visit | undefined> => {
@@ -49,8 +44,7 @@ export function admit(
 
   return messages.map(async (message) => {
     try {
-      const visit = await open(message, parseMessage(message.body, originOf(message).id));
-      return visit && { message, visit };
+      return await open(message, parseMessage(message.body, originOf(message).id));
     } catch (error) {
       if (!(error instanceof CurfewError)) throw error;
       await reject(invocation.ports, message, messageOf(error));

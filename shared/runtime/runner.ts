@@ -1,8 +1,8 @@
 import type { EpochMs } from '../core/time.js';
 import type { Catalog } from '../workflow/definition.js';
-import { admit, type Admission } from './admission.js';
+import { admit } from './admission.js';
 import type { Invocation } from './effects.js';
-import { logEntry, logFault } from './log.js';
+import { logFault } from './log.js';
 import type { Incoming, Ports } from './ports.js';
 import { Visit } from './visit.js';
 
@@ -28,11 +28,7 @@ export async function runBatch(
   const admissions = admit(invocation(messages.length === 1), catalog, messages);
   await Promise.allSettled(admissions);
 
-  const shared = admissions.map(async (admission) => {
-    const admitted = await admission;
-    if (admitted) repeatLastLine(ports, admitted);
-    return admitted?.visit.finish();
-  });
+  const shared = admissions.map(async (admission) => (await admission)?.finish());
 
   // What may have killed a process before is tried after the others, one run at a time.
   let turn: Promise<unknown> = Promise.allSettled(shared);
@@ -53,11 +49,4 @@ export async function runBatch(
       logFault(ports, result.reason, { message_id: messages[index]?.messageId });
   });
   return results;
-}
-
-/** `workflow_completed` is the one line that is not owed in the row: a redelivery stands in for that. */
-function repeatLastLine(ports: Ports, { message, visit }: Admission): void {
-  const { run, changed } = visit.opening;
-  const entry = run.history.findLast(({ event }) => event === 'workflow_completed');
-  if (entry && !changed && message.receiveCount > 1) logEntry(ports, run, entry);
 }

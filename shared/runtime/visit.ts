@@ -54,7 +54,7 @@ export class Visit {
     for (const owed of effects) {
       if (owed.kind === 'log') {
         logEntry(ports, run, owed.entry);
-        if (run.owed.some(({ id }) => id === owed.id)) this.#inbox.push({ type: 'effect_done', id: owed.id });
+        this.#inbox.push({ type: 'effect_done', id: owed.id });
       } else {
         this.#track(perform({ ...this.#invocation, tell: this.#tell }, run, owed));
       }

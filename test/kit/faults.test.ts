@@ -88,11 +88,12 @@ describe('a lost reply or message', () => {
     engine.tamper(
       'store',
       'write',
-      async (write, run) => (await write(run)) && (run.status !== 'completed' || never()),
+      async (write, run) =>
+        (await write(run)) && (run.status !== 'completed' || engine.elapsed() > 0 || never()),
     );
     await engine.send({ type: 'dispatch', workflow: 'w' });
     expect(engine.logs('workflow_completed')).toEqual([]);
-    await engine.advance({ hours: 2 });
+    await engine.advance({ minutes: 3 });
     expect(engine.logs('workflow_completed')).toHaveLength(1);
   });
 });
