@@ -29,7 +29,7 @@ export function cancel(turn: Turn): void {
 export function finish({ run, now }: Turn, status: Status): void {
   run.status = status;
   run.finishedAt = now;
-  for (const waiter of run.waiters) waiter.verdict ??= status;
+  for (const waiter of run.waiters) waiter.verdict = status;
 }
 
 /** Fails the run if a selector of the user's throws, or if its data outgrows a limit. */

@@ -37,4 +37,4 @@ export interface Report {
 }
 
 export type NeighbourEvent =
-  Report | { type: 'watch'; waiter: Waiter } | { type: 'unwatch'; waiters: readonly Waiter[] };
+  Report | { type: 'watch'; waiter: Waiter } | { type: 'unwatch' | 'told'; waiters: readonly Waiter[] };

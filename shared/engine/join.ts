@@ -27,9 +27,12 @@ export function acceptReport(turn: Turn, { join: id, slot, outcome }: Report): v
   const { run } = turn;
   if (!('join' in run.phase) || isFinished(run)) return;
   const { join } = run.phase;
-  if (join.id !== id || !join.live.includes(slot)) return;
+  // An awaited run that failed may have been retried since, and then its success counts.
+  const isRecovery = 'result' in outcome && join.failed.includes(slot);
+  if (join.id !== id || !(join.live.includes(slot) || isRecovery)) return;
 
   join.live = join.live.filter((other) => other !== slot);
+  join.failed = join.failed.filter((other) => other !== slot);
   if ('failure' in outcome) {
     join.failed.push(slot);
     join.cause ??= messageOf(outcome.failure);

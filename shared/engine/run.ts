@@ -93,7 +93,7 @@ export interface Waiter {
   id: string;
   join: number;
   slot: number;
-  /** Set when this run ends, since a retry may revive it before the waiter has been told. */
+  /** How this run ended, until the waiter has been told. A retry may revive it before then. */
   verdict?: Status;
 }
 

@@ -13,7 +13,7 @@ import { nextDueAt } from './schedule.js';
 import { receiveSignal, takeBufferedSignal } from './signals.js';
 import { endAttempt, lapseLease } from './steps.js';
 import type { Host, Turn } from './turn.js';
-import { addWaiter, removeWaiters, resolveWorkflows, tellWaiters } from './waiters.js';
+import { addWaiter, markTold, removeWaiters, resolveWorkflows, tellWaiters } from './waiters.js';
 
 export interface Transition extends Turn {
   /** Whether `run` is a new version, which must be written before any of the work is done. */
@@ -60,6 +60,8 @@ function apply(turn: Turn, event: Event): void {
       return addWaiter(turn, event.waiter);
     case 'unwatch':
       return removeWaiters(turn, event.waiters);
+    case 'told':
+      return markTold(turn, event.waiters);
     default:
       return obey(turn, event);
   }

@@ -54,8 +54,11 @@ export function resolveWorkflows(turn: Turn): void {
   }
 }
 
+/** A failed run may yet be retried and complete, so it keeps its waiters. */
+export const canStillComplete = (run: Run): boolean => !isFinished(run) || run.status === 'failed';
+
 export function addWaiter({ run }: Turn, waiter: Waiter): void {
-  if (isFinished(run)) return;
+  if (!canStillComplete(run)) return;
   // A run waits in one place at a time, so its latest request replaces any before it.
   const known = run.waiters.find(({ id }) => id === waiter.id);
   if (known && known.join >= waiter.join) return;
@@ -64,10 +67,18 @@ export function addWaiter({ run }: Turn, waiter: Waiter): void {
 }
 
 export function removeWaiters({ run }: Turn, gone: readonly Waiter[]): void {
-  run.waiters = run.waiters.filter(
-    (waiter) => !gone.some(({ id, join }) => id === waiter.id && join === waiter.join),
-  );
+  run.waiters = run.waiters.filter((waiter) => !gone.some((other) => isSame(other, waiter)));
 }
+
+export function markTold({ run }: Turn, told: readonly Waiter[]): void {
+  for (const waiter of run.waiters) {
+    if (told.some((other) => isSame(other, waiter) && other.verdict === waiter.verdict))
+      waiter.verdict = undefined;
+  }
+  if (!canStillComplete(run)) run.waiters = run.waiters.filter(({ verdict }) => verdict);
+}
+
+const isSame = (a: Waiter, b: Waiter): boolean => a.id === b.id && a.join === b.join;
 
 export function tellWaiters(turn: Turn): void {
   const { run } = turn;

@@ -7,7 +7,7 @@ import { isFinished, type Status } from '../core/status.js';
 import { quote } from '../core/text.js';
 import type { Event, Outcome } from '../engine/events.js';
 import type { OwedOf, Run, Waiter } from '../engine/run.js';
-import { isWaitingAt } from '../engine/waiters.js';
+import { canStillComplete, isWaitingAt } from '../engine/waiters.js';
 import type { Performer } from './effects.js';
 
 /** The two promises across rows that `waitForWorkflows` makes. Both are safe to repeat. */
@@ -42,7 +42,7 @@ export async function watch(performer: Performer, run: Run, { id, join }: OwedOf
 async function register({ ports, tell }: Performer, id: string, waiter: Waiter): Promise<Run> {
   const known = await ports.store.read(id);
   if (!known) throw new RunNotFoundError(id);
-  if (isFinished(known)) return known;
+  if (!canStillComplete(known)) return known;
 
   // A waiter that gives up doesn't say so. Its place is freed only when another needs it.
   const gone: Waiter[] = [];
@@ -66,7 +66,7 @@ export async function notify({ tell }: Performer, run: Run): Promise<Event> {
       unlessDeleted,
     );
   await pMap(waiters, notifyOne, NEIGHBOURS_AT_ONCE);
-  return { type: 'unwatch', waiters };
+  return { type: 'told', waiters };
 }
 
 export function unlessDeleted(error: unknown): void {

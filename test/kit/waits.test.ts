@@ -102,6 +102,16 @@ describe('waiting for other runs', () => {
     });
   });
 
+  test('a run that failed, and then was retried and completed, counts', async () => {
+    const engine = await start({ quorum: 'any' });
+    engine.replaceStep(job, 'hide', () => ({ lost: NaN }));
+    await engine.signal('a', 'go');
+    expect(await engine.status('w')).toMatchObject({ waitingFor: { workflowIds: ['b', 'c'] } });
+    engine.replaceStep(job, 'hide', () => undefined);
+    await engine.retry('a');
+    expect(await engine.result('w')).toEqual({ workflows: { a: { id: 'a' } } });
+  });
+
   test('a missing run fails it after a grace period, and a retry looks again', async () => {
     const engine = await start({}, ['a', 'b']);
     await expect(engine.result('w')).rejects.toThrow('There is no run "c".');

@@ -99,8 +99,9 @@ export class Faults {
   }
 
   async #travel(host, harms) {
-    if (this.isActive && this.roll.chance(0.4)) await this.#sleep(this.roll.pick([1, 3, 20, 200]));
-    if (harms('freeze')) await this.#sleep(this.roll.pick([10_000, 100_000, 500_000]));
+    if (this.isActive && this.roll.chance(0.4))
+      await this.#sleep(this.roll.pick([1, 1, 3, 3, 20, 200, 2500]));
+    if (harms('freeze')) await this.#sleep(this.roll.pick([6000, 40_000, 100_000, 500_000]));
     if (host.process && harms('kill')) host.process.kill();
     if (host.process?.isDead) await new Promise(() => undefined);
   }

@@ -55,7 +55,15 @@ export class Observer {
         (before.status === 'failed' && has('workflow_retried')),
       'an ending is final',
     );
-    check(!before || run.deadlineAt === before.deadlineAt, 'the deadline never moves');
+    const extensions = fresh.filter(({ event }) => event === 'workflow_deadline_extended');
+    check(
+      !before || run.deadlineAt === (extensions.at(-1) ?? before).deadlineAt,
+      'the deadline moves only when extended',
+    );
+    check(
+      extensions.every(({ deadlineAt }) => deadlineAt > before.deadlineAt),
+      'the deadline moves only later',
+    );
     check(run.deleteAt === undefined || isFinished(run), 'only a finished run has a TTL');
     if (run.lease && run.lease.id !== before?.lease?.id)
       check(run.status === 'running', 'only a running run starts a step');

@@ -40,8 +40,10 @@ export async function simulate(seed, print?) {
   checkSwept(simulation, START + STORM_MS);
 
   world.hasRunners = true;
-  // A run that is stuck but still due would be swept for ever, so the sweeps are counted.
-  await world.runUntil(START + 30 * DAY, () => processes > 5000);
+  await world.runUntil(START + STORM_MS + 30 * MINUTE);
+  // A run that is stuck but still due would be swept for ever, so from here on the invocations are counted.
+  processes = 0;
+  await world.runUntil(START + 30 * DAY, () => processes > 1000);
   await checkEnd(simulation);
 
   const events = [...observer.runs.values()].flatMap(({ entries }) => entries.map(({ event }) => event));

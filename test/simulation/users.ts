@@ -57,6 +57,8 @@ export function scheduleUsers({ roll, world, faults, observer, workflows, plans,
     (client, id) => client.retry(id),
     (client, id) => client.retry(id),
     (client, id) => client.cancel(id),
+    (client, id) => client.retry(id, { extendBy: { seconds: roll.pick([1, 60, 2000]) } }),
+    (client, id) => client.extendDeadline(id, { seconds: roll.pick([1, 60, 2000]) }),
   ];
   roll.several(0, 10, () =>
     sometime(() => asClient((client) => roll.pick(operations)(client, roll.pick(ids)))),

@@ -20,7 +20,7 @@ export function generateWorkflows(roll, sleep) {
 
   const makers = {
     step(chain, name) {
-      const options = { maxAttempts: roll.int(1, 5), timeout: { seconds: roll.pick([20, 60, 400]) } };
+      const options = { maxAttempts: roll.int(1, 5), timeout: { seconds: roll.pick([5, 20, 60, 400]) } };
       plans.set(name, { kind: 'step', ...options });
       const run = async (state) => {
         await behave();
@@ -55,7 +55,7 @@ export function generateWorkflows(roll, sleep) {
     const chain = extend(workflow(name), roll.pick([1, 2, 3, 4, 6, 14]))
       .onDeadline(behave)
       .onCancel(behave);
-    const seconds = roll.pick([undefined, 2, 30, 90, 300, 1200, 30_000]);
+    const seconds = roll.pick([undefined, 2, 6, 30, 90, 300, 1200, 30_000]);
     plans.set(name, { withinMs: seconds && seconds * 1000 });
     return seconds ? chain.mustCompleteWithin({ seconds }) : chain;
   });
