@@ -85,7 +85,7 @@ function createFunction(
         "Lambda makes a VPC function's network interfaces under this policy, and they can't be named in advance.",
     });
   }
-  return new Lambda(scope, id, {
+  const lambda = new Lambda(scope, id, {
     memorySize: 512,
     ...functionOptions,
     ...options,
@@ -100,4 +100,10 @@ function createFunction(
     // Lambda would cut a run off after 16 trips through the queue. The engine has a cap of its own.
     recursiveLoop: RecursiveLoop.ALLOW,
   });
+  Validations.of(lambda).acknowledge({
+    id: 'AwsSolutions-L1',
+    reason:
+      "The bundles are rehearsed on Node 24. Following the newest runtime would change the one under users' steps untested.",
+  });
+  return lambda;
 }

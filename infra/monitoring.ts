@@ -1,5 +1,6 @@
 import { Duration } from 'aws-cdk-lib';
 import {
+  Alarm,
   AlarmStatusWidget,
   ComparisonOperator,
   Dashboard,
@@ -7,7 +8,7 @@ import {
   LogQueryWidget,
   Metric,
   TreatMissingData,
-  type Alarm,
+  type IAlarm,
   type CreateAlarmOptions,
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
@@ -52,7 +53,7 @@ export class Monitoring extends Construct {
     this.#saveQuery('OneRun', 'One run', ONE_RUN);
   }
 
-  #addAlarms(): Alarm[] {
+  #addAlarms(): IAlarm[] {
     const { queue, deadLetterQueue } = this.props;
     return [
       this.#alarm('DeadlineMissed', 'A run missed its deadline.', this.#metric('DeadlinesMissed')),
@@ -78,8 +79,10 @@ export class Monitoring extends Construct {
     ];
   }
 
-  #alarm(id: string, meaning: string, metric: Metric, options: Partial<CreateAlarmOptions> = {}): Alarm {
+  #alarm(id: string, meaning: string, metric: Metric, options: Partial<CreateAlarmOptions> = {}): IAlarm {
+    const alarmName = `Curfew/${this.props.engineName}/${id}`;
     const alarm = metric.createAlarm(this, id, {
+      alarmName,
       alarmDescription: `${meaning} See ${id} in Curfew's runbook, docs/runbook.md.`,
       threshold: 1,
       evaluationPeriods: 1,
@@ -87,10 +90,11 @@ export class Monitoring extends Construct {
       ...options,
     });
     if (this.props.alarmTopic) alarm.addAlarmAction(new SnsAction(this.props.alarmTopic));
-    return alarm;
+    // By name, so the dashboard needs no attribute of the alarm, which the rehearsal's emulator lacks.
+    return Alarm.fromAlarmName(this, `${id}ByName`, alarmName);
   }
 
-  #addDashboard(alarms: Alarm[]): void {
+  #addDashboard(alarms: IAlarm[]): void {
     const { queue, deadLetterQueue, logGroup } = this.props;
     const graph = (title: string, left: Metric[], right: Metric[] = []): GraphWidget =>
       new GraphWidget({ title, left, right, width: 8 });

@@ -67,8 +67,8 @@ export function retry(turn: Turn, until?: EpochMs): void {
   const { run } = turn;
   Object.assign(run, { status: 'running', error: undefined, finishedAt: undefined, deleteAt: undefined });
   // An attempt that is still in progress becomes the first of the new allowance.
+  if (run.lease && run.attempts > 1) run.lease.last = undefined;
   run.attempts = run.lease ? 1 : 0;
-  if (run.lease) run.lease.last = undefined;
   // A delay keeps its end, but a wait begins afresh.
   if (['backoff', 'signal', 'workflows'].includes(run.phase.kind)) run.phase = { kind: 'ready' };
   record(turn, 'workflow_retried', { step: run.step });

@@ -8,7 +8,7 @@ export function engineIn(props = {}) {
   const stack = new Stack(new App(), 'Test');
   const engine = new WorkflowEngine(stack, 'Curfew', {
     workflows: join(ROOT, 'examples/index.ts'),
-    ...props,
+    ...(typeof props === 'function' ? props(stack) : props),
   });
   return { stack, engine, template: () => Template.fromStack(stack) };
 }

@@ -1,0 +1,206 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DeleteMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { toRecord } from '../../cli/embedded/event-source.js';
+import { receive } from '../../shared/aws/sqs-receive.js';
+import { curfew } from '../support/cli.js';
+import { ROOT } from '../support/helpers.js';
+import { run } from '../support/shell.js';
+import { startRecorder } from './recorder.js';
+import { installTools, startMoto, tool } from './tools.js';
+
+const out = mkdtempSync(join(tmpdir(), 'curfew-rehearsal-'));
+const templatePath = join(out, 'Curfew.template.json');
+const recorders = {};
+const lines = [];
+let moto, template, physicalIds, outputs, sqs;
+
+const aws = async (...args) =>
+  JSON.parse(
+    (await run(tool('python'), ['-m', 'awscli', '--output', 'json', ...args], { env: moto.env })) || 'null',
+  );
+const find = (type, name) =>
+  Object.entries(template.Resources).find(([id, { Type }]) => Type === type && id.includes(name))[1];
+
+/** Works out a template's value. Resources stand for themselves by logical id wherever an ARN is asked for. */
+function evaluate(value) {
+  if (typeof value === 'string') return value;
+  if (value.Ref) return value.Ref === 'AWS::StackId' ? 'arn-of-stack' : physicalIds[value.Ref];
+  if (value['Fn::GetAtt']) return `arn-of-${value['Fn::GetAtt'][0]}`;
+  return value['Fn::Join'][1].map(evaluate).join(value['Fn::Join'][0]);
+}
+const arnOf = (name) =>
+  `arn-of-${name === 'Curfew' ? 'stack' : Object.keys(physicalIds).find((id) => physicalIds[id] === name)}`;
+
+async function invoke(name, event) {
+  const { Metadata, Properties } = find('AWS::Lambda::Function', name);
+  const [file, handler] = Properties.Handler.split('.');
+  const variables = Object.entries(Properties.Environment.Variables).map(([key, value]) => [
+    key,
+    evaluate(value),
+  ]);
+  const args = [
+    join(import.meta.dirname, 'lambda-host.mjs'),
+    join(out, Metadata['aws:asset:path'], `${file}.mjs`),
+    handler,
+    String(Properties.Timeout),
+  ];
+  const stdout = await run(tool('node'), args, {
+    cwd: out,
+    input: JSON.stringify(event),
+    env: { ...Object.fromEntries(variables), ...recorders[name].env },
+  });
+  const printed = stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const { response, node } = printed.pop();
+  expect(`nodejs${node.split('.')[0]}.x`).toBe(Properties.Runtime);
+  lines.push(...printed);
+  return response;
+}
+
+/** Does the event source's job until something is logged. */
+async function pumpUntil(expected) {
+  const QueueUrl = outputs.CurfewQueueUrl;
+  for (
+    let polls = 0;
+    !lines.some((line) => Object.entries(expected).every(([key, value]) => line[key] === value));
+    polls++
+  ) {
+    expect(polls, JSON.stringify(lines)).toBeLessThan(30);
+    const messages = await receive(sqs, { QueueUrl, WaitTimeSeconds: 1 });
+    if (messages.length === 0) continue;
+    expect(await invoke('StepRunner', { Records: messages.map(toRecord) })).toEqual({
+      batchItemFailures: [],
+    });
+    for (const { receiptHandle } of messages)
+      await sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle: receiptHandle }));
+  }
+}
+
+const send = (message) =>
+  aws(
+    'sqs',
+    'send-message',
+    '--queue-url',
+    outputs.CurfewQueueUrl,
+    '--message-body',
+    JSON.stringify(message),
+  );
+const cli = async (role, ...args) =>
+  JSON.parse(
+    (await curfew(out, [...args, '--stack', 'Curfew', '--json'], { env: recorders[role].env })).stdout,
+  );
+
+beforeAll(async () => {
+  await installTools();
+  moto = await startMoto();
+  const cdk = (...args) =>
+    run('npx', ['cdk', '--no-notices', '--app', 'npx tsx test/deploy/app.ts', '--output', out, ...args], {
+      cwd: ROOT,
+      env: moto.env,
+    });
+  await cdk('bootstrap', 'aws://123456789012/us-east-1');
+  // moto forgets a stack's outputs if it is deployed through a change set.
+  await cdk(
+    'deploy',
+    '--method',
+    'direct',
+    '--require-approval',
+    'never',
+    '--outputs-file',
+    join(out, 'outputs.json'),
+  );
+
+  template = JSON.parse(readFileSync(templatePath, 'utf8'));
+  outputs = JSON.parse(readFileSync(join(out, 'outputs.json'), 'utf8')).Curfew;
+  const { StackResources } = await aws(
+    'cloudformation',
+    'describe-stack-resources',
+    '--stack-name',
+    'Curfew',
+  );
+  physicalIds = Object.fromEntries(
+    StackResources.map((resource) => [resource.LogicalResourceId, resource.PhysicalResourceId]),
+  );
+  sqs = new SQSClient({ endpoint: moto.endpoint, useQueueUrlAsEndpoint: false });
+  for (const name of ['StepRunner', 'DeadlineSweeper', 'grantRead', 'grantOperate'])
+    recorders[name] = await startRecorder(moto.endpoint, arnOf);
+});
+
+afterAll(() => {
+  for (const service of [...Object.values(recorders), moto]) service?.stop();
+  rmSync(out, { recursive: true });
+});
+
+test('the template passes cfn-lint', async () => {
+  // W3005 is about a redundant DependsOn, which the CDK puts on every function.
+  const args = [templatePath, '--ignore-checks', 'W3005'];
+  expect(await run(tool('python'), ['-c', 'from cfnlint.runner import main; main()', ...args])).toBe('');
+});
+
+test('a run sent with the AWS CLI completes', async () => {
+  const { MessageId } = await send({ type: 'dispatch', workflow: 'greeting', input: { name: 'Zoë' } });
+  await pumpUntil({
+    event: 'workflow_completed',
+    workflow_id: MessageId,
+    RunsCompleted: 1,
+    engine: 'Curfew/Curfew',
+  });
+  expect(await cli('grantRead', 'list')).toMatchObject([
+    { workflow_id: MessageId, status: 'completed', state: { message: 'Hello, Zoë' } },
+  ]);
+});
+
+test('the sweeper expires a run that no runner comes back for', async () => {
+  await send({ type: 'dispatch', workflow: 'greeting', workflow_id: 'late', deadline: { seconds: 15 } });
+  await pumpUntil({ event: 'workflow_started', workflow_id: 'late' });
+  await sleep(Date.parse((await cli('grantRead', 'status', 'late')).deadline_at) - Date.now());
+  await invoke('DeadlineSweeper', {});
+
+  expect(lines.filter((line) => line.workflow_id === 'late').slice(-2)).toMatchObject([
+    { event: 'workflow_deadline_exceeded', detected_by: 'sweeper' },
+    { event: 'user_log', message: 'Too late to say hello' },
+  ]);
+});
+
+test('an operator can work on the stack', async () => {
+  // Enough commands to make the sweeper file a page of history, and the runner set its TTL.
+  await cli('grantOperate', 'retry', 'late', '--extend', '1h');
+  for (let i = 0; i < 12; i++) await cli('grantOperate', 'extend', 'late', '1m');
+  await invoke('DeadlineSweeper', {});
+  await pumpUntil({ event: 'workflow_completed', workflow_id: 'late' });
+  expect((await cli('grantRead', 'history', 'late')).length).toBeGreaterThan(16);
+
+  const doctor = cli('grantOperate', 'doctor');
+  await pumpUntil({ event: 'workflow_completed', workflow: 'curfew:probe' });
+  expect(await doctor).toMatchObject({ checks: [{ ok: true }, { ok: true }, { ok: true }], ok: true });
+
+  await send({ type: 'dispatch', workflow: 'absent' });
+  await pumpUntil({ event: 'message_rejected' });
+  expect(await cli('grantOperate', 'dlq', 'list')).toMatchObject([
+    { reason: expect.stringContaining('no workflow "absent"') },
+  ]);
+  expect((await cli('grantOperate', 'dlq', 'redrive')).redriven).toHaveLength(1);
+  expect(lines.filter(({ event }) => event === 'engine_error')).toEqual([]);
+});
+
+test.each(['StepRunner', 'DeadlineSweeper', 'grantRead', 'grantOperate'])(
+  'all that %s called, its role allows',
+  (name) => {
+    const allowed = find('AWS::IAM::Policy', name).Properties.PolicyDocument.Statement.flatMap(
+      ({ Action, Resource }) =>
+        [Action]
+          .flat()
+          .flatMap((action) => [Resource].flat().map((resource) => `${action} ${evaluate(resource)}`)),
+    );
+    const used = [...recorders[name].calls].sort();
+    console.log(`${name}:\n  ${used.join('\n  ')}`);
+    expect(used.length).toBeGreaterThan(3);
+    expect(used.filter((call) => !allowed.includes(call))).toEqual([]);
+  },
+);

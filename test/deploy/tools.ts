@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { vi } from 'vitest';
+import { run } from '../support/shell.js';
+
+const PACKAGES = [
+  'python=3.12',
+  'moto=5.1',
+  'flask',
+  'flask-cors',
+  'docker-py',
+  'cfn-lint',
+  'nodejs=24',
+  'awscli',
+];
+const PREFIX = process.env.CURFEW_REHEARSAL_TOOLS ?? join(homedir(), '.cache', 'curfew-rehearsal');
+
+// moto would hand each message to a Lambda in Docker. The rehearsal is the event source, so that is switched off.
+const MOTO_SERVER = `
+from moto.server import main
+from moto.sqs.models import Queue
+Queue.lambda_event_source_mappings = property(lambda queue: {}, lambda queue, mappings: None)
+main()`;
+
+export const tool = (name) => join(PREFIX, 'bin', name);
+
+export async function installTools() {
+  const receipt = join(PREFIX, `.installed-${PACKAGES.join('+')}`);
+  if (existsSync(receipt)) return;
+  await run('micromamba', [
+    'create',
+    '--yes',
+    '--prefix',
+    PREFIX,
+    '--override-channels',
+    '--channel',
+    'conda-forge',
+    ...PACKAGES,
+  ]).catch((error) => {
+    throw error.code === 'ENOENT'
+      ? new Error('The rehearsal takes its programs from conda-forge. Install micromamba first.')
+      : error;
+  });
+  writeFileSync(receipt, '');
+}
+
+export async function startMoto() {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+
+  const moto = spawn(tool('python'), ['-c', MOTO_SERVER, '-H', '127.0.0.1', '-p', String(port)], {
+    stdio: 'ignore',
+  });
+  const endpoint = `http://127.0.0.1:${port}`;
+  await vi.waitFor(() => fetch(`${endpoint}/moto-api/data.json`), { timeout: 60_000, interval: 200 });
+  const env = {
+    AWS_ENDPOINT_URL: endpoint,
+    AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: `http://localhost:${port}`,
+    AWS_DEFAULT_REGION: 'us-east-1',
+  };
+  return { endpoint, env, stop: () => moto.kill('SIGKILL') };
+}

@@ -1,0 +1,94 @@
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { workflow } from 'curfew';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { METRICS, withMetrics } from '../../shared/aws/metrics.js';
+import { kit } from '../support/kit.js';
+import { actionsOf, engineIn, resource } from './synth.js';
+
+describe('an engine with an alarm topic and three kinds of user', () => {
+  let template;
+  beforeAll(() => {
+    const built = engineIn((stack) => ({ alarmTopic: new Topic(stack, 'Pager') }));
+    for (const grant of ['grantDispatch', 'grantRead', 'grantOperate']) {
+      built.engine[grant](new Role(built.stack, grant, { assumedBy: new AccountRootPrincipal() }));
+    }
+    template = built.template();
+  });
+
+  test.each([
+    ['DeadlineMissed', { MetricName: 'DeadlinesMissed', Threshold: 1, TreatMissingData: 'notBreaching' }],
+    ['DeadLetters', { MetricName: 'ApproximateNumberOfMessagesVisible', Threshold: 1 }],
+    ['QueueIsOld', { MetricName: 'ApproximateAgeOfOldestMessage', Threshold: 19 * 60 }],
+    [
+      'SweeperIsSilent',
+      { MetricName: 'Sweeps', ComparisonOperator: 'LessThanThreshold', TreatMissingData: 'breaching' },
+    ],
+  ])('alarms the topic on %s', (name, expected) => {
+    const AlarmActions = [{ Ref: resource(template, 'AWS::SNS::Topic', '').id }];
+    expect(resource(template, 'AWS::CloudWatch::Alarm', name).Properties).toMatchObject({
+      ...expected,
+      AlarmActions,
+    });
+  });
+
+  test('watches the metrics under the name that its functions publish', () => {
+    const { Variables } = resource(template, 'AWS::Lambda::Function', 'DeadlineSweeper').Properties
+      .Environment;
+    expect(resource(template, 'AWS::CloudWatch::Alarm', 'SweeperIsSilent').Properties).toMatchObject({
+      Namespace: 'Curfew',
+      Dimensions: [{ Name: 'engine', Value: Variables.CURFEW_METRICS_NAME }],
+    });
+    const dashboard = JSON.stringify(resource(template, 'AWS::CloudWatch::Dashboard', ''));
+    expect(Object.keys(METRICS).filter((name) => !dashboard.includes(name))).toEqual(['Sweeps']);
+    template.resourceCountIs('AWS::Logs::QueryDefinition', 2);
+  });
+
+  test('gives a sender only sending, and a reader no write', () => {
+    const reads = ['cloudformation:DescribeStacks', 'dynamodb:GetItem', 'dynamodb:Query', 'dynamodb:Scan'];
+    expect(actionsOf(template, 'grantDispatch')).toEqual(['sqs:SendMessage']);
+    expect(actionsOf(template, 'grantRead')).toEqual(reads);
+    expect(actionsOf(template, 'grantOperate')).toEqual(
+      expect.arrayContaining([...reads, 'dynamodb:PutItem', 'sqs:ReceiveMessage']),
+    );
+  });
+});
+
+test('monitoring can be left out', () => {
+  expect(JSON.stringify(engineIn({ monitoring: false }).template().toJSON())).not.toMatch(
+    /CloudWatch|QueryDefinition|METRICS/,
+  );
+});
+
+test('cdk-nag has no complaint about the engine, even in a VPC', () => {
+  const { stack } = engineIn((stack) => ({ functionOptions: { vpc: new Vpc(stack, 'Network') } }));
+  const { violations } = new AwsSolutionsChecks(stack.node.root).validateScope(stack);
+  const complaints = violations.flatMap(({ ruleName, violatingResources }) =>
+    violatingResources.map(({ constructPath }) => `${ruleName} ${constructPath}`),
+  );
+  // The test's own VPC has no flow logs, which shows that the rules did run.
+  expect(complaints).toEqual(['AwsSolutions-VPC7 Test/Network/Resource']);
+});
+
+test('log lines carry their metrics, under one dimension', async () => {
+  const flow = workflow('w').delay({ minutes: 1 }).waitForSignal('go').mustCompleteWithin({ minutes: 4 });
+  const engine = kit(flow);
+  await engine.signal(await engine.dispatch(flow), 'go');
+  await engine.dispatch(flow);
+  await engine.dispatch(flow, {}, { deadline: { seconds: 10 } });
+  await engine.advance({ minutes: 5 });
+  engine.world.invokeSweeper();
+  await engine.world.settle();
+
+  const published = (event) => {
+    const { _aws, ...line } = withMetrics(engine.logs(event).at(-1), 'Stack/Curfew', 5);
+    expect([_aws.Timestamp, line.engine]).toEqual([5, 'Stack/Curfew']);
+    expect(_aws.CloudWatchMetrics).toMatchObject([{ Namespace: 'Curfew', Dimensions: [['engine']] }]);
+    return Object.fromEntries(_aws.CloudWatchMetrics[0].Metrics.map(({ Name }) => [Name, line[Name]]));
+  };
+  expect(published('workflow_completed')).toEqual({ RunsCompleted: 1, DeadlineUsed: 25 });
+  expect(published('workflow_deadline_exceeded')).toEqual({ DeadlinesMissed: 1, Lateness: 0 });
+  expect(published('sweep_finished')).toEqual({ Sweeps: 1, OverdueWaitingRuns: 1 });
+});
