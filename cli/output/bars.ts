@@ -25,7 +25,9 @@ export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: Ep
     const { event, step = '', durationMs = 0, error } = entry;
     const at = entry.at.getTime();
     const took = { label: step, from: at - durationMs, to: at };
-    const ends = (bar: Bar | undefined): undefined => void (bar && (bar.to = at));
+    const ends = (bar: Bar | undefined): undefined => {
+      if (bar) bar.to = at;
+    };
     switch (event) {
       case 'workflow_started':
         break;
@@ -38,6 +40,10 @@ export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: Ep
       case 'delay_started':
       case 'workflow_waiting':
         wait = open(step, at);
+        break;
+      case 'wait_timed_out':
+        if (wait) wait.note = 'timed out';
+        wait = ends(wait);
         break;
       case 'wait_ended':
         // A delay that was cut short by an expiry may go on after a retry.

@@ -1,5 +1,5 @@
 import type { RunStatus } from '../../shared/client/index.js';
-import { isFinished } from '../../shared/core/status.js';
+import { isFinished, isWaiting } from '../../shared/core/status.js';
 import { cut } from '../../shared/core/text.js';
 import {
   colour,
@@ -26,6 +26,7 @@ export function printStatus(run: RunStatus, { json }: { json?: boolean }): void 
     ['Error', run.error && `${safe(run.error)} ${colour.dim(run.errorCode)}`],
     ['Dispatched', when(run.dispatchedAt)],
     ['Deadline', when(run.deadlineAt, describeDeadline(run)) ?? 'none'],
+    ['Next warning', when(run.nextWarningAt)],
     ['Finished', when(run.finishedAt)],
     ['State', safe(cut(JSON.stringify(run.state), 400))],
   ];
@@ -54,6 +55,8 @@ export function describeDeadline(run: RunStatus): string {
   if (!deadlineAt) return 'none';
   if (status === 'completed' && finishedAt)
     return `met, ${span(deadlineAt.getTime() - finishedAt.getTime())} to spare`;
+  if (run.whileWaiting === 'stop-clock' && isWaiting(run) && !isOverdue(run))
+    return `clock stopped, ${span(deadlineAt.getTime() - Date.now())} left`;
   if (run.errorCode === 'deadline_exceeded') return `missed ${relative(deadlineAt)}`;
   return !isFinished(run) && isOverdue(run)
     ? colour.red(`overdue by ${span(Date.now() - deadlineAt.getTime())}`)
@@ -65,13 +68,14 @@ export const isOverdue = ({ deadlineAt }: RunStatus): boolean =>
 
 export function describeWait({ waitingFor: wait }: RunStatus): string | null {
   if (!wait) return null;
+  const timeout = 'timeoutAt' in wait && wait.timeoutAt ? `, timing out ${relative(wait.timeoutAt)}` : '';
   switch (wait.type) {
     case 'delay':
     case 'backoff':
       return `a ${wait.type}, due to end ${relative(wait.until)}`;
     case 'signal':
-      return `the signal ${safe(wait.signal)}`;
+      return `the signal ${safe(wait.signal)}${timeout}`;
     default:
-      return safe(cut(wait.workflowIds.join(', '), 400));
+      return `${safe(cut(wait.workflowIds.join(', '), 400))}${timeout}`;
   }
 }

@@ -28,6 +28,8 @@ export function clientOn(ports: Ports, newId: () => string): Client {
   const idOf = (run: RunId): string =>
     checkName("A run's id", (run as Partial<RunHandle> | undefined)?.workflowId ?? run);
 
+  const show = (run: Run): RunStatus => statusOf(run, clock.now());
+
   async function read(run: RunId): Promise<Run> {
     const found = await store.read(idOf(run));
     if (!found) throw new RunNotFoundError(idOf(run));
@@ -47,7 +49,7 @@ export function clientOn(ports: Ports, newId: () => string): Client {
   }
 
   const send = async (run: RunId, event: Event): Promise<RunStatus> =>
-    statusOf((await change({ id: idOf(run), events: [event] })).run);
+    show((await change({ id: idOf(run), events: [event] })).run);
   const command = (run: RunId, operation: Operation): Promise<RunStatus> =>
     send(run, { ...operation, id: digest(12, newId()) });
 
@@ -68,7 +70,7 @@ export function clientOn(ports: Ports, newId: () => string): Client {
       return { workflowId: id, created };
     },
 
-    status: async (run) => statusOf(await read(run)),
+    status: async (run) => show(await read(run)),
 
     async result<State>(handle: RunId, { signal }: { signal?: AbortSignal } = {}) {
       for (let pauseMs = 50; ; pauseMs = Math.min(Math.round(pauseMs * 1.5), SECOND)) {
@@ -86,7 +88,7 @@ export function clientOn(ports: Ports, newId: () => string): Client {
       return [...filed, ...run.history].map(historyEntryOf);
     },
 
-    list: async (options) => (await listRuns(ports, options)).map(statusOf),
+    list: async (options) => (await listRuns(ports, options)).map(show),
 
     async signal(run, name, payload, options) {
       const { signalId = newId() } = checkOptions('signal', options, ['signalId']);

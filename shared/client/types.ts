@@ -2,6 +2,7 @@ import type { Deadline } from '../core/deadline-spec.js';
 import type { ErrorCode, Status } from '../core/status.js';
 import type { Duration } from '../core/time.js';
 import type { EventName } from '../engine/history.js';
+import type { WhileWaiting } from '../workflow/context.js';
 import type { Empty } from '../workflow/state-types.js';
 import type { WorkflowRef } from '../workflow/types.js';
 
@@ -20,8 +21,8 @@ export type RunId = string | RunHandle;
 
 export type WaitingFor =
   | { type: 'delay' | 'backoff'; until: Date }
-  | { type: 'signal'; signal: string }
-  | { type: 'workflows'; workflowIds: string[] };
+  | { type: 'signal'; signal: string; timeoutAt: Date | null }
+  | { type: 'workflows'; workflowIds: string[]; timeoutAt: Date | null };
 
 export interface RunStatus {
   workflowId: string;
@@ -36,7 +37,10 @@ export interface RunStatus {
   error: string | null;
   errorCode: ErrorCode | null;
   dispatchedAt: Date;
+  /** While the clock is stopped, what it would be if the run woke now. */
   deadlineAt: Date | null;
+  whileWaiting: WhileWaiting;
+  nextWarningAt: Date | null;
   finishedAt: Date | null;
   waitingFor: WaitingFor | null;
 }

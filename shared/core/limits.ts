@@ -8,6 +8,7 @@ export const LIMITS = {
   errorBytes: 1024,
   steps: 500,
   attempts: 100,
+  warnings: 10,
   bufferedSignals: 100,
   bufferedSignalBytes: 48 * 1024,
   signalsPerRun: 1000,

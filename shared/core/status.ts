@@ -11,6 +11,7 @@ export type ErrorCode =
   | 'step_missing'
   | 'workflow_missing'
   | 'workflows_failed'
+  | 'wait_timed_out'
   | 'limit_exceeded';
 
 export function isFinished({ status }: { status: Status }): boolean {

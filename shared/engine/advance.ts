@@ -3,15 +3,16 @@ import { isFinished } from '../core/status.js';
 import { quote } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
 import type { Flow, Node } from '../workflow/definition.js';
-import { isPastDeadline } from './deadline.js';
+import { DEFAULT_POLICY } from '../workflow/options.js';
+import { expiresAt, isPastDeadline } from './deadline.js';
 import { complete, fail, orFail } from './endings.js';
 import { isBacklogged, record } from './history.js';
-import type { Run } from './run.js';
+import type { Owed, Run } from './run.js';
 import { takeBufferedSignal } from './signals.js';
 import { startAttempt } from './steps.js';
 import type { Turn } from './turn.js';
 import { awaitWorkflows } from './waiters.js';
-import { beginWait, endWait } from './waits.js';
+import { beginWait, endWait, timeOut, timeoutFor } from './waits.js';
 
 /** Walks a run through its workflow. This is the only part of the engine that reads the definition. */
 
@@ -19,8 +20,7 @@ import { beginWait, endWait } from './waits.js';
 export function movesAt(run: Run, now: EpochMs): EpochMs | undefined {
   if (isFinished(run) || run.status === 'paused' || run.lease || isBacklogged(run)) return undefined;
   if (run.status === 'running' && isPastDeadline(run, now)) return undefined;
-  // After a retry, no step may race the clean-up of the expiry before it.
-  if (run.owed.some((owed) => owed.kind === 'handler' && owed.hook === 'onDeadline')) return undefined;
+  if (run.owed.some((owed) => holdsUpSteps(owed, now))) return undefined;
 
   const { phase } = run;
   switch (phase.kind) {
@@ -33,8 +33,17 @@ export function movesAt(run: Run, now: EpochMs): EpochMs | undefined {
       return phase.until;
     case 'signal':
     case 'workflows':
-      return undefined;
+      return phase.timeoutAt;
   }
+}
+
+/**
+ * After a retry, no step may race the clean-up of the expiry before it. And a warning's handler that
+ * may have killed its process is repeated between steps, where it can't use up their attempts.
+ */
+function holdsUpSteps(owed: Owed, now: EpochMs): boolean {
+  if (owed.kind !== 'handler') return false;
+  return owed.hook === 'onDeadline' || owed.attempts > 1 || (owed.attempts === 1 && owed.at <= now);
 }
 
 /** Makes one move, if one is due, and says whether it did. */
@@ -58,8 +67,8 @@ export function advance(turn: Turn): boolean {
 
 /** The next deploy may bring the workflow back, so a run waits for that as long as its deadline allows. */
 function missWorkflow(turn: Turn): void {
-  const { deadlineAt, workflow } = turn.run;
-  if (deadlineAt !== undefined) turn.declined = 'workflow_missing';
+  const { workflow } = turn.run;
+  if (expiresAt(turn.run) !== undefined) turn.declined = 'workflow_missing';
   else fail(turn, 'workflow_missing', `Workflow ${quote(workflow)} is not deployed. Deploy it, then retry.`);
 }
 
@@ -85,6 +94,9 @@ function move(turn: Turn, flow: Flow): void {
       return;
     case 'delay':
       return endWait(turn, phase);
+    case 'signal':
+    case 'workflows':
+      return timeOut(turn, phase, node);
     case 'done':
       run.passed += node.mark;
       return goTo(turn, node.next);
@@ -94,6 +106,9 @@ function move(turn: Turn, flow: Flow): void {
 
 function enter(turn: Turn, node: Node): void {
   const { run, now } = turn;
+  if (run.timedOut && 'onTimeout' in node && node.onTimeout) {
+    return startAttempt(turn, { step: node.name, fn: node.onTimeout, policy: DEFAULT_POLICY });
+  }
   switch (node.kind) {
     case 'step':
       return startAttempt(turn, { step: node.name, fn: node.run, policy: node.policy });
@@ -101,7 +116,7 @@ function enter(turn: Turn, node: Node): void {
       run.phase = { kind: 'delay', since: now, until: now + node.ms };
       return record(turn, 'delay_started', { step: node.name });
     case 'signal':
-      run.phase = { kind: 'signal', since: now, signal: node.signal };
+      run.phase = { kind: 'signal', since: now, timeoutAt: timeoutFor(turn, node), signal: node.signal };
       if (run.signals.some(({ name }) => name === node.signal)) return takeBufferedSignal(turn);
       return beginWait(turn);
     case 'workflows':
@@ -111,7 +126,7 @@ function enter(turn: Turn, node: Node): void {
 
 function goTo(turn: Turn, step: string | undefined): void {
   if (step === undefined) return complete(turn);
-  Object.assign(turn.run, { step, phase: { kind: 'ready' }, attempts: 0 });
+  Object.assign(turn.run, { step, phase: { kind: 'ready' }, attempts: 0, timedOut: undefined });
 }
 
 function hasPassed({ passed }: Run, { mark }: Node): boolean {

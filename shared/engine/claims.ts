@@ -10,6 +10,12 @@ import type { Turn } from './turn.js';
 /** A handler is called again only after a crash, and may be what caused it. */
 const MAX_HANDLER_CALLS = 3;
 
+const FAILURES = {
+  onDeadline: 'deadline_handler_failed',
+  onCancel: 'cancel_handler_failed',
+  beforeDeadline: 'warning_handler_failed',
+} as const;
+
 export function claimEffects(turn: Turn): void {
   const { run, now } = turn;
   for (const owed of run.owed) {
@@ -32,6 +38,10 @@ function canPerform(turn: Turn, owed: Owed): boolean {
     return false;
   }
   if (owed.kind !== 'handler' || owed.attempts === 0) return true;
+  if (owed.hook === 'beforeDeadline' && turn.run.lease) {
+    turn.declined = 'step_in_progress';
+    return false;
+  }
   if (host.runsSteps && !host.alone) turn.declined = 'not_alone';
   return host.runsSteps && host.alone;
 }
@@ -53,5 +63,5 @@ function strikeOff(turn: Turn, owed: Owed, error: string | undefined): void {
 }
 
 function recordHandlerFailure(turn: Turn, { hook, step }: OwedOf<'handler'>, error: string): void {
-  record(turn, hook === 'onCancel' ? 'cancel_handler_failed' : 'deadline_handler_failed', { step, error });
+  record(turn, FAILURES[hook], { step, error });
 }

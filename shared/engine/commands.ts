@@ -2,13 +2,14 @@ import { RunStatusError } from '../core/errors.js';
 import { checkLimit, LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
+import { setStatus } from './clock.js';
 import { cancel } from './endings.js';
 import type { Command } from './events.js';
 import { extend, moveDeadline } from './extension.js';
 import { record, unfiledBytes } from './history.js';
 import type { Run } from './run.js';
 import type { Turn } from './turn.js';
-import { setStatus, statusIn } from './waits.js';
+import { statusIn } from './waits.js';
 
 /** What an operator can do to a run. */
 

@@ -1,4 +1,6 @@
-import type { EpochMs } from '../core/time.js';
+import { isWaiting } from '../core/status.js';
+import { earliest, type EpochMs } from '../core/time.js';
+import { ownDeadline } from './clock.js';
 import { finish } from './endings.js';
 import { record } from './history.js';
 import { owe } from './owed.js';
@@ -7,14 +9,22 @@ import type { Turn } from './turn.js';
 
 export const DEADLINE_EXCEEDED = 'Deadline exceeded';
 
-/** Only a running run can expire: waiting and paused ones are checked when they wake. */
+/** The deadline that binds the run. */
+export const deadlineOf = (run: Run): EpochMs | undefined => run.deadlineAt;
+
+/** The same, for people: while the clock is stopped, what it would be if the run woke now. */
+export const shownDeadline = (run: Run, now: EpochMs): EpochMs | undefined =>
+  earliest(deadlineOf(run), ownDeadline(run, now));
+
+/** Waiting and paused runs are checked when they wake, unless their workflow says otherwise. */
 export function expiresAt(run: Run): EpochMs | undefined {
-  return run.status === 'running' ? run.deadlineAt : undefined;
+  const canExpire = run.status === 'running' || (isWaiting(run) && run.whileWaiting === 'expire');
+  return canExpire ? run.deadlineAt : undefined;
 }
 
 /** From this moment on no step starts and the run can't complete, whether or not it has expired yet. */
 export function isPastDeadline(run: Run, now: EpochMs): boolean {
-  return run.deadlineAt !== undefined && run.deadlineAt <= now;
+  return (deadlineOf(run) ?? Infinity) <= now;
 }
 
 export function expireIfOverdue(turn: Turn): void {

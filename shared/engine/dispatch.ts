@@ -13,8 +13,11 @@ export interface Dispatch {
 }
 
 /** The lists of a run, which its row leaves out while they are empty. */
-export function emptyLists(): Pick<Run, 'signals' | 'seenSignals' | 'seenCommands' | 'waiters' | 'owed'> {
-  return { signals: [], seenSignals: [], seenCommands: [], waiters: [], owed: [] };
+export function emptyLists(): Pick<
+  Run,
+  'signals' | 'seenSignals' | 'seenCommands' | 'waiters' | 'warnings' | 'owed'
+> {
+  return { signals: [], seenSignals: [], seenCommands: [], waiters: [], warnings: [], owed: [] };
 }
 
 /** A run before its first write. The deadline is worked out here, once. */
@@ -34,6 +37,8 @@ export function newRun(flow: Flow, { id, state, dispatchedAt, deadline }: Dispat
     attempts: 0,
     dispatchedAt,
     deadlineAt: spec && resolveDeadline(spec, dispatchedAt),
+    whileWaiting: flow.whileWaiting,
+    warnings: flow.warnings?.map(({ leadMs }) => ({ leadMs })) ?? [],
     history: [],
     filed: 0,
   };

@@ -1,6 +1,7 @@
 import { LimitExceededError } from '../core/errors.js';
 import type { ErrorCode, Status } from '../core/status.js';
 import { messageOf } from '../core/text.js';
+import { setStatus } from './clock.js';
 import { record } from './history.js';
 import { owe } from './owed.js';
 import type { Turn } from './turn.js';
@@ -20,14 +21,15 @@ export function fail(turn: Turn, code: ErrorCode, cause: unknown): void {
 }
 
 export function cancel(turn: Turn): void {
-  const { step, deadlineAt } = turn.run;
   finish(turn, 'cancelled');
+  const { step, deadlineAt } = turn.run;
   record(turn, 'workflow_cancelled', { step });
   owe(turn, { kind: 'handler', hook: 'onCancel', step, deadlineAt });
 }
 
-export function finish({ run, now }: Turn, status: Status): void {
-  run.status = status;
+export function finish(turn: Turn, status: Status): void {
+  const { run, now } = turn;
+  setStatus(turn, status);
   run.finishedAt = now;
   for (const waiter of run.waiters) waiter.verdict = status;
 }

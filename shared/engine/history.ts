@@ -25,6 +25,9 @@ export const EVENTS = [
   'wait_ended',
   'signal_received',
   'workflow_deadline_extended',
+  'workflow_deadline_approaching',
+  'warning_handler_failed',
+  'wait_timed_out',
 ] as const;
 export type EventName = (typeof EVENTS)[number];
 

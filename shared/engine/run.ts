@@ -28,9 +28,16 @@ export interface Run {
   lease?: Lease;
   /** The last attempt died with its process, so the next must not share one. */
   suspect?: true;
+  /** The wait that it stands at has timed out, so its `onTimeout` runs in its place. */
+  timedOut?: true;
 
   dispatchedAt: EpochMs;
   deadlineAt?: EpochMs;
+  whileWaiting?: 'stop-clock' | 'expire';
+  /** Holds the deadline while the clock is stopped. */
+  stopped?: { since: EpochMs; deadlineAt: EpochMs };
+  givenBackMs?: number;
+  warnings: { leadMs: number; given?: true }[];
   finishedAt?: EpochMs;
   /** The sweeper should look at the run by this time. */
   dueAt?: EpochMs;
@@ -53,8 +60,8 @@ export interface Run {
 export type Phase =
   | { kind: 'new' | 'ready' | 'done' }
   | { kind: 'delay' | 'backoff'; since: EpochMs; until: EpochMs }
-  | { kind: 'signal'; since: EpochMs; signal: string }
-  | { kind: 'workflows'; since: EpochMs; ids: string[]; join: Join };
+  | { kind: 'signal'; since: EpochMs; timeoutAt?: EpochMs; signal: string }
+  | { kind: 'workflows'; since: EpochMs; timeoutAt?: EpochMs; ids: string[]; join: Join };
 export type PhaseOf<Kind extends Phase['kind']> = Phase & { kind: Kind };
 
 /** The right to run one attempt. It outlives a pause, a cancel and an expiry. */
@@ -97,11 +104,11 @@ export interface Waiter {
   verdict?: Status;
 }
 
-export type Hook = 'onDeadline' | 'onCancel';
+export type Hook = 'onDeadline' | 'onCancel' | 'beforeDeadline';
 
 export type Effect =
   | { kind: 'log'; entry: Entry }
-  | { kind: 'handler'; hook: Hook; step: string; deadlineAt?: EpochMs }
+  | { kind: 'handler'; hook: Hook; leadMs?: number; step: string; deadlineAt?: EpochMs }
   | { kind: 'watch'; join: number }
   | { kind: 'notify' }
   | { kind: 'file'; upTo: number }

@@ -2,6 +2,7 @@ import { earliest, type EpochMs } from '../core/time.js';
 import { movesAt } from './advance.js';
 import { expiresAt } from './deadline.js';
 import type { Run } from './run.js';
+import { warnsAt } from './warnings.js';
 
 /** The moments at which the run has something to do. Timers are set for these. */
 export function appointments(run: Run, now: EpochMs): EpochMs[] {
@@ -11,15 +12,22 @@ export function appointments(run: Run, now: EpochMs): EpochMs[] {
 function chores(run: Run, now: EpochMs): (EpochMs | undefined)[] {
   // A claim's end needs no timer, since it nearly always goes unused. Once it has lapsed, the effect is due again.
   const effects = run.owed.filter(({ claimed, at }) => !claimed || at <= now);
-  return [movesAt(run, now), ...effects.map(({ at }) => at)];
+  return [movesAt(run, now), warnsAt(run), ...effects.map(({ at }) => at)];
 }
+
+/** An index holds only keys, so a key that is merely a check for a crash says so by ending in half a millisecond. */
+const CRASH_CHECK_MS = 0.5;
+
+export const needsTimer = ({ at }: { at: EpochMs }): boolean => Number.isInteger(at);
 
 /**
  * The run's key in the index by due time: its next appointment, or the moment when a crash would show.
  * A running run's deadline is left out, since the index by status has it.
  */
 export function nextDueAt(run: Run, now: EpochMs): EpochMs | undefined {
-  const due = earliest(...chores(run, now), run.lease?.until, ...run.owed.map(({ at }) => at));
+  const expiry = run.status === 'running' ? undefined : expiresAt(run);
+  const lapse = earliest(run.lease?.until, ...run.owed.map(({ at }) => at));
+  const due = earliest(expiry, ...chores(run, now), lapse && lapse + CRASH_CHECK_MS);
   // Too early is harmless and changing an index key costs two writes, so it is kept from step to step.
   const stillServes = run.lease && run.dueAt !== undefined && run.dueAt > now && run.dueAt <= (due ?? 0);
   return stillServes ? run.dueAt : due;

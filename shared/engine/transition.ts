@@ -14,6 +14,7 @@ import { receiveSignal, takeBufferedSignal } from './signals.js';
 import { endAttempt, lapseLease } from './steps.js';
 import type { Host, Turn } from './turn.js';
 import { addWaiter, markTold, removeWaiters, resolveWorkflows, tellWaiters } from './waiters.js';
+import { warnIfDue } from './warnings.js';
 
 export interface Transition extends Turn {
   /** Whether `run` is a new version, which must be written before any of the work is done. */
@@ -80,4 +81,5 @@ function settle(turn: Turn): void {
     }
     if (keepsTime) expireIfOverdue(turn);
   } while (advance(turn));
+  if (keepsTime) warnIfDue(turn);
 }

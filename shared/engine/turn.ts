@@ -33,5 +33,5 @@ export interface Turn {
   readonly effects: Owed[];
   attempt?: Attempt;
   /** Why the host left work that is due. */
-  declined?: 'short_of_time' | 'not_alone' | 'workflow_missing';
+  declined?: 'short_of_time' | 'not_alone' | 'step_in_progress' | 'workflow_missing';
 }

@@ -11,7 +11,7 @@ import { owe, owes } from './owed.js';
 import type { Run, Waiter } from './run.js';
 import { patchState } from './state.js';
 import type { Turn } from './turn.js';
-import { beginWait, endWait } from './waits.js';
+import { beginWait, endWait, timeoutFor } from './waits.js';
 
 /** `waitForWorkflows`, from both sides: the run that waits, and the run that must tell it. */
 
@@ -25,7 +25,13 @@ export function awaitWorkflows(turn: Turn, node: NodeOf<'workflows'>): void {
   if (ids.includes(run.id)) throw new InvalidInputError("A run can't wait for itself.");
 
   const join = openJoin(run, node.as, ids.length, successesNeeded(node.quorum, ids.length));
-  run.phase = { kind: 'workflows', since: now, ids, join: { ...join, live: range(ids.length) } };
+  run.phase = {
+    kind: 'workflows',
+    since: now,
+    timeoutAt: timeoutFor(turn, node),
+    ids,
+    join: { ...join, live: range(ids.length) },
+  };
   beginWait(turn);
   owe(turn, { kind: 'watch', join: join.id });
 }

@@ -1,5 +1,10 @@
 import type { Status } from '../core/status.js';
+import { quote } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
+import type { Node, Patience } from '../workflow/definition.js';
+import { setStatus } from './clock.js';
+import { isPastDeadline } from './deadline.js';
+import { fail } from './endings.js';
 import { record } from './history.js';
 import type { Phase } from './run.js';
 import { elapsed } from './steps.js';
@@ -9,10 +14,6 @@ import type { Turn } from './turn.js';
 export function statusIn({ kind }: Phase): Status {
   if (kind === 'signal') return 'waiting_for_signal';
   return kind === 'workflows' ? 'waiting_for_workflows' : 'running';
-}
-
-export function setStatus({ run }: Turn, status: Status): void {
-  run.status = status;
 }
 
 export function beginWait(turn: Turn): void {
@@ -25,4 +26,20 @@ export function endWait(turn: Turn, wait: { since: EpochMs }): void {
   record(turn, 'wait_ended', { step: turn.run.step, durationMs: elapsed(turn, wait) });
   turn.run.phase = { kind: 'done' };
   setStatus(turn, 'running');
+}
+
+export const timeoutFor = ({ now }: Turn, { timeoutMs }: Patience): EpochMs | undefined =>
+  timeoutMs && now + timeoutMs;
+
+export function timeOut(turn: Turn, wait: { since: EpochMs }, node: Node): void {
+  const { run, now } = turn;
+  const { step } = run;
+  record(turn, 'wait_timed_out', { step, durationMs: elapsed(turn, wait) });
+  run.phase = { kind: 'ready' };
+  setStatus(turn, 'running');
+  if ('onTimeout' in node && node.onTimeout) run.timedOut = true;
+  else if (!isPastDeadline(run, now)) {
+    const awaited = node.kind === 'signal' ? `the signal ${quote(node.signal)}` : 'other runs';
+    fail(turn, 'wait_timed_out', `The wait ${quote(step)} for ${awaited} timed out.`);
+  }
 }

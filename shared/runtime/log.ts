@@ -7,6 +7,9 @@ import type { LogLine, Ports } from './ports.js';
 
 const LEVELS: Partial<Record<EventName, LogLine['level']>> = {
   step_failed: 'WARN',
+  wait_timed_out: 'WARN',
+  workflow_deadline_approaching: 'WARN',
+  warning_handler_failed: 'ERROR',
   workflow_failed: 'ERROR',
   workflow_deadline_exceeded: 'ERROR',
   deadline_handler_failed: 'ERROR',
@@ -37,9 +40,10 @@ export function logEntry(ports: Ports, run: Run, { seq, at, event, deadlineAt, .
   });
 }
 
-function deadlineUsed({ dispatchedAt, deadlineAt }: Run, at: EpochMs): object | undefined {
+function deadlineUsed({ dispatchedAt, deadlineAt, givenBackMs = 0 }: Run, at: EpochMs): object | undefined {
   if (deadlineAt === undefined) return undefined;
-  const share = Math.max(0, at - dispatchedAt) / (deadlineAt - dispatchedAt);
+  const start = dispatchedAt + givenBackMs;
+  const share = Math.max(0, at - start) / (deadlineAt - start);
   return { deadline_used_percent: Math.round(share * 1000) / 10 };
 }
 

@@ -1,6 +1,7 @@
 import { CLAIM_MS, GRACE_MS, LOOK_AHEAD_MS } from '../core/budgets.js';
 import { WAITING, type Status } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
+import { needsTimer } from '../engine/schedule.js';
 import type { Catalog } from '../workflow/definition.js';
 import type { Invocation } from './effects.js';
 import { log, logFault } from './log.js';
@@ -108,7 +109,7 @@ class Sweep {
     const from = Math.max(this.#startedAt, previous?.armedUntil ?? 0) + 1;
     const to = this.#startedAt + LOOK_AHEAD_MS;
     const errors = this.#counts.errors;
-    if (from <= to) await this.#setTimers(this.#hints({ from, to }), 'timers_set');
+    if (from <= to) await this.#setTimers(this.#hints({ from, to }, needsTimer), 'timers_set');
     await store.writeHeartbeat({
       sweptAt: this.#startedAt,
       armedUntil: this.#counts.errors > errors ? from - 1 : to,
@@ -123,11 +124,14 @@ class Sweep {
   }
 
   /** Deadlines come first, and a fault in one index doesn't hide the other. */
-  async *#hints(range: TimeRange): AsyncGenerator<Hint, void> {
+  async *#hints(
+    range: TimeRange,
+    isWanted: (hint: Hint) => boolean = () => true,
+  ): AsyncGenerator<Hint, void> {
     const { store } = this.ports;
     for (const index of [store.byStatus('running', range), store.byDueTime(range)]) {
       try {
-        yield* index;
+        for await (const hint of index) if (isWanted(hint)) yield hint;
       } catch (error) {
         this.#fault(error);
       }

@@ -4,6 +4,7 @@ import { isRetryable, LimitExceededError } from '../core/errors.js';
 import { fromJson, publicPart, toJson } from '../core/json.js';
 import { messageOf, quote } from '../core/text.js';
 import { SECOND, type EpochMs } from '../core/time.js';
+import { shownDeadline } from '../engine/deadline.js';
 import type { StepEvent } from '../engine/events.js';
 import type { OwedOf, Run } from '../engine/run.js';
 import { backoffMs, mayBegin } from '../engine/steps.js';
@@ -34,9 +35,9 @@ export async function callStep(
     attempt: run.attempts,
     idempotencyKey: keyFor(run, 'step', step),
     get deadlineAt() {
-      return dateOf(latest().deadlineAt);
+      return dateOf(shownDeadline(latest(), clock.now()));
     },
-    remainingMs: () => Math.max(0, (latest().deadlineAt ?? Infinity) - clock.now()),
+    remainingMs: () => Math.max(0, (shownDeadline(latest(), clock.now()) ?? Infinity) - clock.now()),
     signal: abort.signal,
     log: loggerFor(ports, run, step),
   };
@@ -90,7 +91,10 @@ export async function callHandler(
   const flow = catalog.get(run.workflow);
   if (!flow)
     return `Workflow ${quote(run.workflow)} is not deployed, so its handler, if it had one, was not called.`;
-  const fn = flow[owed.hook];
+  const fn =
+    owed.hook === 'beforeDeadline'
+      ? flow.warnings?.find(({ leadMs }) => leadMs === owed.leadMs)?.handler
+      : flow[owed.hook];
   if (!fn) return undefined;
 
   const abort = new AbortController();

@@ -1,5 +1,6 @@
 import { GRACE_MS } from '../core/budgets.js';
 import { earliest, SECOND, type EpochMs } from '../core/time.js';
+import { DEADLINE_EXCEEDED, deadlineOf, isPastDeadline } from '../engine/deadline.js';
 import type { Event } from '../engine/events.js';
 import { appointments } from '../engine/schedule.js';
 import { commit, type Change, type Commit } from './commit.js';
@@ -22,6 +23,8 @@ export class Visit {
   readonly #inbox: Event[] = [];
   #last: Commit;
   #hasWritten: boolean;
+  /** The signal of the step in progress, until it has been aborted for the deadline. */
+  #step: AbortController | undefined;
   #tasks = 0;
   #hasNews = false;
   #interrupt = (): void => undefined;
@@ -60,10 +63,17 @@ export class Visit {
       }
     }
     if (attempt) {
-      this.#track(
-        callStep(ports, () => this.#last.run, attempt, new AbortController()).then((event) => [event]),
-      );
+      const step = (this.#step = new AbortController());
+      const ended = callStep(ports, () => this.#last.run, attempt, step);
+      this.#track(ended.then((event) => [event]).finally(() => (this.#step = undefined)));
     }
+  }
+
+  /** Done after a commit rather than by a timer of its own, since the row may have a later deadline by now. */
+  #abortIfLate(now: EpochMs): void {
+    if (!this.#step || !isPastDeadline(this.#last.run, now)) return;
+    this.#step.abort(new DOMException(DEADLINE_EXCEEDED, 'TimeoutError'));
+    this.#step = undefined;
   }
 
   #track(task: Promise<Event[]>): void {
@@ -106,7 +116,8 @@ export class Visit {
   /** Whatever was due at the last commit has been done or declined, so this looks only beyond it. */
   #nextAppointment(): EpochMs | undefined {
     const { run, now } = this.#last;
-    return earliest(...appointments(run, now).filter((at) => at > now));
+    const abortAt = this.#step && deadlineOf(run);
+    return earliest(...[...appointments(run, now), abortAt].filter((at) => at !== undefined && at > now));
   }
 
   async #commit(): Promise<void> {
@@ -120,11 +131,13 @@ export class Visit {
       // Work in progress is never walked away from: its result may still be written.
       if (this.#tasks === 0 && this.#inbox.length === events.length) throw error;
       logFault(ports, error, about(known));
+      this.#abortIfLate(ports.clock.now());
       this.#hasNews = true;
       return sleepUntil(ports.clock, ports.clock.now() + SECOND);
     }
     this.#inbox.splice(0, events.length);
     this.#hasWritten ||= this.#last.changed;
+    this.#abortIfLate(this.#last.now);
     this.#startWork();
   }
 

@@ -116,8 +116,10 @@ export function openTestEngine(
 const keyOf = (workflow: string, step: string): string => JSON.stringify([workflow, step]);
 
 function callableNames(flow: Flow): string[] {
-  const steps = [...flow.nodes.values()].filter(({ kind }) => kind === 'step').map(({ name }) => name);
-  return [...steps, 'onDeadline', 'onCancel'];
+  const steps = [...flow.nodes.values()]
+    .filter((node) => node.kind === 'step' || ('onTimeout' in node && node.onTimeout))
+    .map(({ name }) => name);
+  return [...steps, 'onDeadline', 'onCancel', 'beforeDeadline'];
 }
 
 /** A client whose every call also waits for what it set off. */

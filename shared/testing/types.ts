@@ -32,7 +32,7 @@ export interface TestEngine extends Client {
     run: (state: any, ctx: StepContext) => unknown,
   ): void;
 
-  /** Kills the process just after the named step (or `onDeadline`, or `onCancel`) has run, before that is recorded. */
+  /** Kills the process just after the named step (or handler, such as `onDeadline`) has run, before that is recorded. */
   crashStep(workflow: WorkflowRef | string, step: string, options?: { times?: number }): void;
 
   /** Replaces the workflows under the live runs. */

@@ -1,11 +1,20 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { CurfewError, DefinitionError, InvalidInputError } from '../core/errors.js';
-import type { State } from '../core/json.js';
-import { LIMITS } from '../core/limits.js';
+import { checkLimit, LIMITS } from '../core/limits.js';
 import { checkName, quote } from '../core/text.js';
 import { durationMs } from '../core/time.js';
 import type { Item, Settings, Spec } from './definition.js';
-import { checkFunction, checkOptions, checkQuorum, RETRY_OPTIONS, retryPolicy } from './options.js';
+import {
+  checkFunction,
+  checkOptions,
+  checkQuorum,
+  checkWhileWaiting,
+  optionalName,
+  RETRY_OPTIONS,
+  retryPolicy,
+  WAIT_OPTIONS,
+  waitOptions,
+} from './options.js';
 import type { Empty, Patch } from './state-types.js';
 import type { Workflow } from './types.js';
 
@@ -96,9 +105,24 @@ class Builder {
     });
   }
 
-  mustCompleteWithin(duration: unknown): Builder {
+  mustCompleteWithin(duration: unknown, options?: unknown): Builder {
     const what = 'mustCompleteWithin';
-    return this.#setOnce(what, 'withinMs', () => ({ withinMs: durationMs(what, duration) }));
+    return this.#setOnce(what, 'withinMs', () => ({
+      withinMs: durationMs(what, duration),
+      whileWaiting: checkWhileWaiting(checkOptions(what, options, ['whileWaiting']).whileWaiting),
+    }));
+  }
+
+  beforeDeadline(duration: unknown, handler?: unknown): Builder {
+    const what = 'beforeDeadline';
+    return this.#with(({ warnings = [] }) => {
+      const leadMs = durationMs(what, duration);
+      if (warnings.some((other) => other.leadMs === leadMs))
+        throw new InvalidInputError(`${what} is called twice with ${quote(duration)}.`);
+      checkLimit('its list of warnings', warnings.length + 1, LIMITS.warnings, 'long');
+      const warning = { leadMs, handler: handler === undefined ? undefined : checkFunction(what, handler) };
+      return { warnings: [...warnings, warning].sort((a, b) => b.leadMs - a.leadMs) };
+    });
   }
 
   onDeadline(handler: unknown): Builder {
@@ -126,14 +150,4 @@ class Builder {
   #with(change: (spec: Spec) => Partial<Spec>): Builder {
     return defining(this.name, () => new Builder({ ...this[SPEC], ...change(this[SPEC]) }));
   }
-}
-
-const WAIT_OPTIONS = ['name'];
-
-function waitOptions(what: string, options: State): { name: string | undefined } {
-  return { name: optionalName(what, options) };
-}
-
-function optionalName(what: string, { name }: State): string | undefined {
-  return name === undefined ? undefined : checkName(`${what}'s name`, name);
 }

@@ -16,7 +16,7 @@ export interface StepContext {
   readonly deadlineAt: Date | undefined;
   /** The time left until the deadline: never negative, and `Infinity` if there is none. */
   remainingMs(): number;
-  /** Aborts when the step times out. Honouring it is up to the step. */
+  /** Aborts at the deadline, or when the step times out. Honouring it is up to the step. */
   readonly signal: AbortSignal;
   readonly log: Logger;
 }
@@ -41,3 +41,9 @@ export interface RetryOptions {
 
 /** How many must succeed. */
 export type Quorum = 'all' | 'any' | number;
+
+/**
+ * What a deadline means to a paused or waiting run. `defer`: it expires when it wakes.
+ * `stop-clock`: it gets the time back. `expire`: it expires all the same.
+ */
+export type WhileWaiting = 'defer' | 'stop-clock' | 'expire';

@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { State } from '../core/json.js';
-import type { HandlerContext, Quorum, StepContext } from './context.js';
+import type { HandlerContext, Quorum, StepContext, WhileWaiting } from './context.js';
 
 /** A workflow as the engine reads it: checked, untyped, and with times in milliseconds. */
 
@@ -14,11 +14,17 @@ export interface RetryPolicy {
   backoff: { initialMs: number; factor: number; maxMs: number };
 }
 
+/** How long a wait lasts, and what is run in its place if that isn't enough. */
+export interface Patience {
+  timeoutMs?: number;
+  onTimeout?: StepFn;
+}
+
 export type Action =
   | { kind: 'step'; run: StepFn; policy: RetryPolicy }
   | { kind: 'delay'; ms: number }
-  | { kind: 'signal'; signal: string }
-  | { kind: 'workflows'; ids: Selector; quorum: Quorum; as: string };
+  | ({ kind: 'signal'; signal: string } & Patience)
+  | ({ kind: 'workflows'; ids: Selector; quorum: Quorum; as: string } & Patience);
 
 /** One call to the builder. */
 export type Item = Action & { name?: string };
@@ -27,6 +33,8 @@ export interface Settings {
   name: string;
   schema?: StandardSchemaV1;
   withinMs?: number;
+  whileWaiting?: Exclude<WhileWaiting, 'defer'>;
+  warnings?: readonly { leadMs: number; handler?: HandlerFn }[];
   onDeadline?: HandlerFn;
   onCancel?: HandlerFn;
 }

@@ -2,10 +2,10 @@ import { DEFAULT_STEP_TIMEOUT_MS, MAX_STEP_TIMEOUT_MS } from '../core/budgets.js
 import { InvalidInputError } from '../core/errors.js';
 import { isRecord, type State } from '../core/json.js';
 import { checkLimit, LIMITS } from '../core/limits.js';
-import { listOf, quote } from '../core/text.js';
+import { checkName, listOf, quote } from '../core/text.js';
 import { durationMs, MINUTE, SECOND } from '../core/time.js';
 import type { Quorum } from './context.js';
-import type { RetryPolicy } from './definition.js';
+import type { Patience, RetryPolicy, Settings } from './definition.js';
 
 /** Checks on arguments, for the callers that no type checker has looked at. */
 
@@ -61,4 +61,31 @@ export function retryPolicy(what: string, { maxAttempts = 3, backoff, timeout }:
     timeoutMs,
     backoff: { initialMs, factor, maxMs: ms('backoff.max', max, Math.max(initialMs, 5 * MINUTE)) },
   };
+}
+
+export const DEFAULT_POLICY = retryPolicy('', {});
+
+export const WAIT_OPTIONS = ['name', 'timeout', 'onTimeout'];
+
+export function waitOptions(what: string, options: State): Patience & { name: string | undefined } {
+  const { timeout, onTimeout } = options;
+  if (onTimeout !== undefined && timeout === undefined)
+    throw new InvalidInputError(`${what}'s onTimeout needs a timeout.`);
+  return {
+    name: optionalName(what, options),
+    timeoutMs: timeout === undefined ? undefined : durationMs(`${what}'s timeout`, timeout),
+    onTimeout: onTimeout === undefined ? undefined : checkFunction(`${what}'s onTimeout`, onTimeout),
+  };
+}
+
+export function optionalName(what: string, { name }: State): string | undefined {
+  return name === undefined ? undefined : checkName(`${what}'s name`, name);
+}
+
+export function checkWhileWaiting(value: unknown = 'defer'): Settings['whileWaiting'] {
+  if (value === 'defer') return undefined;
+  if (value === 'stop-clock' || value === 'expire') return value;
+  throw new InvalidInputError(
+    `whileWaiting can't be ${quote(value)}. Use "defer", "stop-clock" or "expire".`,
+  );
 }

@@ -43,8 +43,10 @@ test('dispatch, signal, status and history, for scripts', async () => {
     error_code: null,
     dispatched_at: expect.stringMatching(/^\d{4}-.*Z$/),
     deadline_at: new Date(Date.parse(started.dispatched_at) + 36 * 3_600_000).toISOString(),
+    while_waiting: 'defer',
+    next_warning_at: null,
     finished_at: null,
-    waiting_for: { type: 'signal', signal: 'paid' },
+    waiting_for: { type: 'signal', signal: 'paid', timeout_at: null },
   });
   await json('signal a paid --payload -', { input: '{"by":"ops"}' });
   await engine.result('a');

@@ -1,4 +1,4 @@
-import { isFinished } from '../../shared/core/status.js';
+import { isFinished, isWaiting } from '../../shared/core/status.js';
 
 /** Watches every write and every call to user code, and checks the invariants that hold at each moment. */
 export class Observer {
@@ -35,7 +35,7 @@ export class Observer {
   }
 
   #onWrite(run, host, now) {
-    const seen = this.runs.get(run.id) ?? { entries: [], calls: [] };
+    const seen = this.runs.get(run.id) ?? { entries: [], calls: [], createdAt: now };
     const { run: before, entries } = seen;
     const fresh = run.history.filter(({ seq }) => seq >= entries.length);
     const has = (event) => fresh.some((entry) => entry.event === event);
@@ -55,15 +55,7 @@ export class Observer {
         (before.status === 'failed' && has('workflow_retried')),
       'an ending is final',
     );
-    const extensions = fresh.filter(({ event }) => event === 'workflow_deadline_extended');
-    check(
-      !before || run.deadlineAt === (extensions.at(-1) ?? before).deadlineAt,
-      'the deadline moves only when extended',
-    );
-    check(
-      extensions.every(({ deadlineAt }) => deadlineAt > before.deadlineAt),
-      'the deadline moves only later',
-    );
+    if (before) this.#checkDeadline(before, run, fresh, check);
     check(run.deleteAt === undefined || isFinished(run), 'only a finished run has a TTL');
     if (run.lease && run.lease.id !== before?.lease?.id)
       check(run.status === 'running', 'only a running run starts a step');
@@ -84,11 +76,45 @@ export class Observer {
       }
       if (entry.event === 'workflow_deadline_exceeded') {
         check(now >= run.deadlineAt && host.process, 'no run expires early, or by a client');
-        check(!before || before.status === 'running' || has('wait_ended'), 'a waiting run is left alone');
+        const hasWoken = !before || before.status === 'running' || has('wait_ended') || has('wait_timed_out');
+        check(
+          hasWoken || this.plans.get(run.workflow).whileWaiting === 'expire',
+          'a waiting run is left alone',
+        );
+      }
+      if (entry.event === 'wait_timed_out')
+        check(entry.durationMs >= plan.timeoutMs, 'no wait times out early');
+      if (entry.event === 'workflow_deadline_approaching') {
+        const all = [...entries, ...fresh.slice(0, fresh.indexOf(entry) + 1)];
+        const given = all
+          .slice(all.findLastIndex(({ event }) => event === 'workflow_deadline_extended') + 1)
+          .filter(({ event }) => event === entry.event);
+        const lead = this.plans.get(run.workflow).leads.at(-given.length);
+        check(
+          entry.at >= entry.deadlineAt - lead * 1000,
+          'a warning comes once for each deadline, and not early',
+        );
       }
     }
     entries.push(...fresh);
     this.runs.set(run.id, Object.assign(seen, { run }));
+  }
+
+  #checkDeadline(before, run, fresh, check) {
+    const extensions = fresh.filter(({ event }) => event === 'workflow_deadline_extended');
+    const [was, is] = [before, run].map(({ deadlineAt, stopped }) => deadlineAt ?? stopped?.deadlineAt);
+    check(!(is < was), 'the deadline moves only later');
+    check(
+      !run.stopped || (this.plans.get(run.workflow).whileWaiting === 'stop-clock' && isWaiting(run)),
+      'only a waiting run has its clock stopped',
+    );
+    if (extensions.length > 0) return;
+    // A write can take a while to land, so its own entries say when it was worked out.
+    const waited =
+      before.stopped && before.stopped.since !== run.stopped?.since
+        ? Math.max(0, fresh[0].at - before.stopped.since)
+        : 0;
+    check(is === (was && was + waited), 'the deadline moves only when extended, or by the time waited');
   }
 
   #onCall({ kind, name, state, ctx }, host, now) {
@@ -120,4 +146,8 @@ export class Observer {
   }
 }
 
-export const ENDINGS = { onDeadline: 'workflow_deadline_exceeded', onCancel: 'workflow_cancelled' };
+export const ENDINGS = {
+  onDeadline: 'workflow_deadline_exceeded',
+  onCancel: 'workflow_cancelled',
+  beforeDeadline: 'workflow_deadline_approaching',
+};

@@ -26,13 +26,20 @@ export function scheduleUsers({ roll, world, faults, observer, workflows, plans,
       (other) => other !== id && roll.chance(other === 'nobody' ? 0.05 : 0.6),
     );
     const input = { others: others.length > 0 ? others : [id === 'run0' ? 'run1' : 'run0'] };
+    const seconds = roll.chance(0.2) ? roll.pick([-5, 3, 200]) : undefined;
+    const deadline = seconds && (seconds > 0 ? { seconds } : new Date(start + seconds * 1000));
     const byMessage = () => {
-      const { sentAt } = send({ type: 'dispatch', workflow: flow.name, workflow_id: id, input });
-      sent.dispatches.push({ id, dispatchedAt: sentAt, withinMs: plans.get(flow.name).withinMs });
+      const { sentAt } = send({ type: 'dispatch', workflow: flow.name, workflow_id: id, input, deadline });
+      const withinMs = seconds ? seconds * 1000 : plans.get(flow.name).withinMs;
+      sent.dispatches.push({
+        id,
+        byMessage: true,
+        deadlineAt: withinMs && (withinMs > 0 ? sentAt : start) + withinMs,
+      });
     };
     const byClient = () =>
       asClient((client) =>
-        client.dispatch(flow, input, { workflowId: id }).then(() => sent.dispatches.push({ id })),
+        client.dispatch(flow, input, { workflowId: id, deadline }).then(() => sent.dispatches.push({ id })),
       );
     sometime(roll.pick([byMessage, byClient]), roll.pick([0, 3000, 60_000]));
   }

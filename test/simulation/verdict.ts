@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { clientOn } from '../../shared/client/client.js';
 import { historyEntryOf } from '../../shared/client/views.js';
+import { MISSING_RUN_GRACE_MS } from '../../shared/core/budgets.js';
 import { isFinished } from '../../shared/core/status.js';
+import { MAX_SKEW_MS } from './faults.js';
 import { ENDINGS } from './observer.js';
 
 const HISTORY_ONLY = ['step_completed', 'delay_started', 'wait_ended', 'signal_received'];
@@ -9,7 +11,8 @@ const HISTORY_ONLY = ['step_completed', 'delay_started', 'wait_ended', 'signal_r
 /** With the faults over and a few sweeps made, whether or not there are runners. */
 export function checkSwept({ world, observer }, since) {
   for (const { run } of observer.runs.values()) {
-    const isOverdue = run.status === 'running' && run.deadlineAt < since;
+    const canExpire = run.status === 'running' || (!isFinished(run) && run.whileWaiting === 'expire');
+    const isOverdue = canExpire && run.deadlineAt < since;
     observer.check(
       !isOverdue || world.clock.now() - run.history.at(-1)?.at < 61_000,
       'the sweeper alone expires a run',
@@ -22,15 +25,11 @@ export function checkSwept({ world, observer }, since) {
 export async function checkEnd(simulation) {
   const { world, observer, sent } = simulation;
   const client = clientOn(world.ports, world.newId);
-  for (const { id, dispatchedAt, withinMs } of sent.dispatches) {
+  for (const { id, byMessage, deadlineAt } of sent.dispatches) {
     const { run, entries } = observer.runs.get(id) ?? {};
     observer.check(run, 'every accepted dispatch has a run', { id });
-    if (!run || dispatchedAt === undefined) continue;
-    observer.check(
-      entries[0].deadlineAt === (withinMs && dispatchedAt + withinMs),
-      'the deadline counts from the send',
-      run,
-    );
+    if (!run || !byMessage) continue;
+    observer.check(entries[0].deadlineAt === deadlineAt, 'the deadline counts from the send', run);
   }
   for (const { error } of world.lines.filter(({ event }) => event === 'engine_error')) {
     observer.check(error.includes('injected'), 'no fault but those injected', { id: '' }, error);
@@ -45,6 +44,7 @@ export async function checkEnd(simulation) {
       isDeepStrictEqual(asJson(await client.history(run.id)), asJson(entries.map(historyEntryOf))),
       'the history is whole',
     );
+    checkDeadline(observer.plans.get(run.workflow), seen, check);
     checkHandlers(seen, check);
     checkSignals(simulation, seen, check);
     checkWaiter(simulation, run, check);
@@ -53,6 +53,17 @@ export async function checkEnd(simulation) {
 }
 
 const asJson = (value) => JSON.parse(JSON.stringify(value));
+
+function checkDeadline({ whileWaiting, leads }, { run, entries }, check) {
+  if (isFinished(run)) return;
+  check(run.status === 'paused' || run.phase.timeoutAt === undefined, 'a wait with a timeout ends');
+  if (run.deadlineAt === undefined) return;
+  check(whileWaiting !== 'expire', 'a deadline that holds while waiting fires');
+  const warnings = entries.filter(
+    ({ event, deadlineAt }) => event === 'workflow_deadline_approaching' && deadlineAt === run.deadlineAt,
+  );
+  check(whileWaiting === 'stop-clock' || warnings.length === leads.length, 'a waiting run gets its warnings');
+}
 
 function checkHandlers({ entries, calls }, check) {
   const abandoned = entries.filter(({ error }) => error?.startsWith('The handler did not finish')).length;
@@ -86,7 +97,11 @@ function checkSignals({ world, observer, sent }, { run, entries }, check) {
 
 function checkWaiter({ observer }, run, check) {
   if (run.status !== 'waiting_for_workflows') return;
-  const statuses = run.phase.ids.map((id) => observer.runs.get(id)?.run.status ?? 'failed');
+  // A run that appeared only after the grace period may have been given up on.
+  const targets = run.phase.ids.map((id) => observer.runs.get(id));
+  if (targets.some((target) => target?.createdAt > run.phase.since + MISSING_RUN_GRACE_MS - 2 * MAX_SKEW_MS))
+    return;
+  const statuses = targets.map((target) => target?.run.status ?? 'failed');
   const need = observer.plans.get(run.step).quorum === 'all' ? statuses.length : 1;
   const wins = statuses.filter((status) => status === 'completed').length;
   const open = statuses.filter((status) => !isFinished({ status })).length;

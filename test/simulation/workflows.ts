@@ -11,22 +11,33 @@ export function generateWorkflows(roll, sleep) {
   let names = 0;
 
   /** User code as it really behaves: mostly quick, sometimes slow, throwing or hanging. */
-  const behave = async () => {
+  const behave = async (ctx) => {
     if (roll.chance(0.5)) await sleep(roll.pick([5, 300, 4000, 25_000]));
+    if (roll.chance(0.5)) ctx.signal.throwIfAborted();
     if (roll.chance(0.02)) await new Promise(() => undefined);
     if (roll.chance(0.1)) throw new Error('flaky');
     if (roll.chance(0.02)) throw new NonRetryableError('broken');
+  };
+
+  const handler = (_state, ctx) => behave(ctx);
+
+  const counted = (name) => async (state, ctx) => {
+    await behave(ctx);
+    return { [name]: (state[name] ?? 0) + 1 };
+  };
+
+  const patience = (name) => {
+    const seconds = roll.pick([undefined, 2, 100, 5000]);
+    const onTimeout = seconds && roll.chance(0.6) ? counted(name) : undefined;
+    Object.assign(plans.get(name), { timeoutMs: seconds && seconds * 1000, maxAttempts: 3 });
+    return { name, timeout: seconds && { seconds }, onTimeout };
   };
 
   const makers = {
     step(chain, name) {
       const options = { maxAttempts: roll.int(1, 5), timeout: { seconds: roll.pick([5, 20, 60, 400]) } };
       plans.set(name, { kind: 'step', ...options });
-      const run = async (state) => {
-        await behave();
-        return { [name]: (state[name] ?? 0) + 1 };
-      };
-      return chain.step(name, run, options);
+      return chain.step(name, counted(name), options);
     },
     delay(chain, name) {
       const seconds = roll.pick([0.5, 3, 40, 200, 901]);
@@ -35,12 +46,12 @@ export function generateWorkflows(roll, sleep) {
     },
     signal(chain, name) {
       plans.set(name, { kind: 'signal' });
-      return chain.waitForSignal(roll.pick(SIGNALS), { name });
+      return chain.waitForSignal(roll.pick(SIGNALS), patience(name));
     },
     workflows(chain, name) {
       const quorum = roll.pick(['all', 'any']);
       plans.set(name, { kind: 'workflows', quorum });
-      return chain.waitForWorkflows(({ others }) => others, { name, quorum, as: '_seen' });
+      return chain.waitForWorkflows(({ others }) => others, { ...patience(name), quorum, as: '_seen' });
     },
   };
   const KINDS = ['step', 'step', 'step', 'step', 'delay', 'delay', 'signal', 'workflows'];
@@ -52,12 +63,15 @@ export function generateWorkflows(roll, sleep) {
 
   const workflows = roll.several(1, 2, (index) => {
     const name = `flow${index}`;
-    const chain = extend(workflow(name), roll.pick([1, 2, 3, 4, 6, 14]))
-      .onDeadline(behave)
-      .onCancel(behave);
+    let chain = extend(workflow(name), roll.pick([1, 2, 3, 4, 6, 14]))
+      .onDeadline(handler)
+      .onCancel(handler);
+    const leads = [1, 20, 250].filter(() => roll.chance(0.2));
+    for (const seconds of leads) chain = chain.beforeDeadline({ seconds }, handler);
     const seconds = roll.pick([undefined, 2, 6, 30, 90, 300, 1200, 30_000]);
-    plans.set(name, { withinMs: seconds && seconds * 1000 });
-    return seconds ? chain.mustCompleteWithin({ seconds }) : chain;
+    const whileWaiting = seconds ? roll.pick(['defer', 'defer', 'stop-clock', 'expire']) : 'defer';
+    plans.set(name, { withinMs: seconds && seconds * 1000, whileWaiting, leads });
+    return seconds ? chain.mustCompleteWithin({ seconds }, { whileWaiting }) : chain;
   });
   return { workflows, plans };
 }

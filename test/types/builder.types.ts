@@ -73,3 +73,23 @@ workflow('w').step('a', () => 5);
 workflow('w').mustCompleteWithin({ hour: 1 });
 // @ts-expect-error a handler is a function
 workflow('w').onDeadline('cleanup');
+
+const timeout = { hours: 1 };
+workflow('timeouts')
+  .waitForSignal<{ by: string }>('a', { timeout, onTimeout: () => ({ by: 'nobody' }) })
+  .waitForSignal<{ paid: number }, { late: true }>('b', {
+    timeout,
+    onTimeout: async () => ({ late: true as const }),
+  })
+  .waitForSignal('c', { timeout, onTimeout: ({ by }) => ({ chased: by }) })
+  .waitForWorkflows(() => [], { timeout, onTimeout: () => undefined })
+  .step('check', (state) => {
+    expectTypeOf(state).toEqualTypeOf<{
+      by: string;
+      paid?: number;
+      late?: true;
+      chased?: string;
+      workflows?: Record<string, Record<string, unknown>>;
+    }>();
+  })
+  .beforeDeadline(timeout, ({ by }) => expectTypeOf(by).toEqualTypeOf<string | undefined>());

@@ -1,0 +1,31 @@
+import { isWaiting, type Status } from '../core/status.js';
+import type { EpochMs } from '../core/time.js';
+import type { Run } from './run.js';
+import type { Turn } from './turn.js';
+
+/**
+ * Every change of status comes through here, so that `stop-clock` can give back the time spent waiting.
+ * While its clock is stopped a run has no `deadlineAt`, and so no rule or index takes it for overdue.
+ */
+export function setStatus({ run, now }: Turn, status: Status): void {
+  const { deadlineAt, stopped } = run;
+  run.status = status;
+  if (stopped && !isWaiting(run)) {
+    run.deadlineAt = ownDeadline(run, now);
+    run.givenBackMs = (run.givenBackMs ?? 0) + Math.max(0, now - stopped.since);
+    run.stopped = undefined;
+  } else if (
+    run.whileWaiting === 'stop-clock' &&
+    isWaiting(run) &&
+    deadlineAt !== undefined &&
+    deadlineAt > now
+  ) {
+    run.stopped = { since: now, deadlineAt };
+    run.deadlineAt = undefined;
+  }
+}
+
+/** The run's own deadline, as it would be if its clock were running now. */
+export function ownDeadline({ deadlineAt, stopped }: Run, now: EpochMs): EpochMs | undefined {
+  return stopped ? stopped.deadlineAt + Math.max(0, now - stopped.since) : deadlineAt;
+}
