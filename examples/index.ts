@@ -1,4 +1,5 @@
+import { chunkedImport } from './chunked-import.js';
 import { dataImport } from './data-import.js';
 import { greeting } from './greeting.js';
 
-export default [dataImport, greeting];
+export default [dataImport, chunkedImport, greeting];

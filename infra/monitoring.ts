@@ -57,6 +57,7 @@ export class Monitoring extends Construct {
     const { queue, deadLetterQueue } = this.props;
     return [
       this.#alarm('DeadlineMissed', 'A run missed its deadline.', this.#metric('DeadlinesMissed')),
+      this.#alarm('CompensationFailed', 'A step could not be undone.', this.#metric('CompensationsFailed')),
       this.#alarm(
         'DeadLetters',
         'The dead-letter queue has messages.',
@@ -100,7 +101,13 @@ export class Monitoring extends Construct {
       new GraphWidget({ title, left, right, width: 8 });
     const spread = (name: MetricName): Metric[] =>
       ['p50', 'p99', 'Maximum'].map((statistic) => this.#metric(name, statistic).with({ label: statistic }));
-    const outcomes = ['RunsCompleted', 'RunsFailed', 'RunsCancelled', 'DeadlinesMissed'] as const;
+    const outcomes = [
+      'RunsCompleted',
+      'RunsFailed',
+      'RunsCancelled',
+      'DeadlinesMissed',
+      'CompensationsFailed',
+    ] as const;
 
     new Dashboard(this, 'Dashboard', {
       widgets: [

@@ -5,7 +5,7 @@ import { span } from './terminal.js';
 /** One row of a timeline: something that took time, or a moment. */
 export interface Bar {
   label: string;
-  look: 'step' | 'failure' | 'wait' | 'moment';
+  look: 'step' | 'failure' | 'wait' | 'children' | 'moment';
   from: EpochMs;
   to: EpochMs;
   note?: string;
@@ -22,7 +22,7 @@ export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: Ep
   };
 
   for (const entry of history) {
-    const { event, step = '', durationMs = 0, error } = entry;
+    const { event, step = '', durationMs = 0 } = entry;
     const at = entry.at.getTime();
     const took = { label: step, from: at - durationMs, to: at };
     const ends = (bar: Bar | undefined): undefined => {
@@ -35,7 +35,22 @@ export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: Ep
         bars.push({ ...took, look: 'step' });
         break;
       case 'step_failed':
-        bars.push({ ...took, look: 'failure', note: `attempt ${entry.attempt ?? 1}: ${error ?? ''}` });
+        bars.push({ ...took, look: 'failure', note: attemptNote(entry) });
+        break;
+      case 'compensation_completed':
+        bars.push({ ...took, label: `undo ${step}`, look: 'step' });
+        break;
+      case 'compensation_retrying':
+      case 'compensation_failed':
+        bars.push({ ...took, label: `undo ${step}`, look: 'failure', note: attemptNote(entry) });
+        break;
+      case 'children_started':
+        wait = Object.assign(open(step, at, `${entry.count ?? 0} in all`), { look: 'children' });
+        break;
+      case 'branch_taken':
+      case 'branch_skipped':
+      case 'loop_repeated':
+        bars.push({ ...took, look: 'moment', note: CHOICES[event] });
         break;
       case 'delay_started':
       case 'workflow_waiting':
@@ -81,13 +96,19 @@ export function barsOf(run: RunStatus, history: readonly HistoryEntry[], now: Ep
   return bars;
 }
 
+const CHOICES = { branch_taken: 'yes', branch_skipped: 'no', loop_repeated: 'again' };
+
+const attemptNote = ({ attempt = 1, error = '' }: HistoryEntry): string => `attempt ${attempt}: ${error}`;
+
 const ENDINGS = new Set<HistoryEntry['event']>([
   'workflow_failed',
   'workflow_cancelled',
   'workflow_deadline_exceeded',
 ]);
 
-function noteOn({ event, error, signal, deadlineAt, lateMs, detectedBy }: HistoryEntry): string | undefined {
+function noteOn(entry: HistoryEntry): string | undefined {
+  const { event, error, signal, deadlineAt, lateMs, detectedBy, compensated = 0, failed = 0 } = entry;
+  if (event === 'undo_finished') return `${compensated} compensated, ${failed} failed`;
   if (event === 'workflow_deadline_exceeded')
     return `seen by the ${detectedBy ?? ''} after ${span(lateMs ?? 0)}`;
   return error ?? signal ?? deadlineAt?.toISOString();

@@ -20,10 +20,12 @@ export function printStatus(run: RunStatus, { json }: { json?: boolean }): void 
   const rows: [string, string | null][] = [
     ['Run', safe(run.workflowId)],
     ['Workflow', safe(run.workflow)],
+    ['Parent', run.parentId && safe(run.parentId)],
     ['Status', paintStatus(run.status)],
     ['Step', run.step && safe(run.step)],
     ['Waiting for', describeWait(run)],
     ['Error', run.error && `${safe(run.error)} ${colour.dim(run.errorCode)}`],
+    ['Undo', describeUndo(run)],
     ['Dispatched', when(run.dispatchedAt)],
     ['Deadline', when(run.deadlineAt, describeDeadline(run)) ?? 'none'],
     ['Next warning', when(run.nextWarningAt)],
@@ -63,6 +65,13 @@ export function describeDeadline(run: RunStatus): string {
     : relative(deadlineAt);
 }
 
+function describeUndo({ undo }: RunStatus): string | null {
+  if (!undo) return null;
+  const failed = undo.failed > 0 ? `, ${colour.red(`${undo.failed} failed`)}` : '';
+  const remaining = undo.remaining.length > 0 ? `; to go: ${safe(cut(undo.remaining.join(', '), 200))}` : '';
+  return `${undo.status}: ${undo.compensated} compensated${failed}${remaining}`;
+}
+
 export const isOverdue = ({ deadlineAt }: RunStatus): boolean =>
   deadlineAt !== null && deadlineAt.getTime() <= Date.now();
 
@@ -75,6 +84,10 @@ export function describeWait({ waitingFor: wait }: RunStatus): string | null {
       return `a ${wait.type}, due to end ${relative(wait.until)}`;
     case 'signal':
       return `the signal ${safe(wait.signal)}${timeout}`;
+    case 'children': {
+      const failed = wait.failed > 0 ? `, ${wait.failed} failed` : '';
+      return `its children, ${wait.succeeded} of ${wait.total} done${failed}: ${safe(cut(wait.workflowIds.join(', '), 200))}`;
+    }
     default:
       return `${safe(cut(wait.workflowIds.join(', '), 400))}${timeout}`;
   }

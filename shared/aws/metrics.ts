@@ -17,6 +17,7 @@ export const METRICS = {
   RunsFailed: { event: 'workflow_failed' },
   RunsCancelled: { event: 'workflow_cancelled' },
   DeadlinesMissed: { event: 'workflow_deadline_exceeded' },
+  CompensationsFailed: { event: 'compensation_failed' },
   Lateness: { event: 'workflow_deadline_exceeded', field: 'late_ms', unit: 'Milliseconds' },
   DeadlineUsed: { event: 'workflow_completed', field: 'deadline_used_percent', unit: 'Percent' },
   OverdueWaitingRuns: { event: 'sweep_finished', field: 'overdue_waiting' },

@@ -4,6 +4,7 @@ import { STATUSES } from '../core/status.js';
 import { digest, quote } from '../core/text.js';
 import { SECOND, type EpochMs } from '../core/time.js';
 import { emptyLists } from '../engine/dispatch.js';
+import { isPart } from '../engine/family.js';
 import { EVENTS, type Entry } from '../engine/history.js';
 import type { Run } from '../engine/run.js';
 import { SHARDS } from './tables.js';
@@ -17,7 +18,12 @@ export const NEVER: EpochMs = 8.64e15;
 
 export type Row = Record<string, unknown>;
 
-export function toRow({ history, filed, deadlineAt, deleteAt, ...run }: Run): Row {
+export function toRow(whole: Run): Row {
+  const { history, filed, deadlineAt, deleteAt, ...run } = whole;
+  // Entering an index costs a write. A part is there only so that a deadline of its own is swept.
+  const isListed = isPart(whole)
+    ? deadlineAt !== undefined && run.status === 'running'
+    : run.status !== 'completed';
   const shard = parseInt(digest(4, run.id), 16) % SHARDS;
   const fields = Object.entries(run).filter(([, value]) => !Array.isArray(value) || value.length > 0);
   return renameKeys(
@@ -27,7 +33,7 @@ export function toRow({ history, filed, deadlineAt, deleteAt, ...run }: Run): Ro
       deadlineAt: deadlineAt ?? NEVER,
       history: packEntries(history, run.dispatchedAt),
       filed: filed || undefined,
-      statusShard: run.status === 'completed' ? undefined : `${run.status}#${shard}`,
+      statusShard: isListed ? `${run.status}#${shard}` : undefined,
       dueShard: run.dueAt === undefined ? undefined : String(shard),
       ttl: ttlOf(deleteAt),
     },

@@ -9,6 +9,7 @@ import type { Event, Operation } from '../engine/events.js';
 import type { Run } from '../engine/run.js';
 import { appointments } from '../engine/schedule.js';
 import { commit, type Change, type Commit } from '../runtime/commit.js';
+import { direct } from '../runtime/family-effects.js';
 import { about, logFault } from '../runtime/log.js';
 import { sleepUntil, type Ports } from '../runtime/ports.js';
 import { setTimers } from '../runtime/timers.js';
@@ -48,10 +49,17 @@ export function clientOn(ports: Ports, newId: () => string): Client {
     return committed;
   }
 
-  const send = async (run: RunId, event: Event): Promise<RunStatus> =>
-    show((await change({ id: idOf(run), events: [event] })).run);
-  const command = (run: RunId, operation: Operation): Promise<RunStatus> =>
-    send(run, { ...operation, id: digest(12, newId()) });
+  /** A runner would pass the change down too, but this way no child starts a step after the call returns. */
+  async function changeFamily(request: Change): Promise<Run> {
+    const { run } = await change(request);
+    await direct({ ports, tell: changeFamily }, run, run.fan?.live).catch((error: unknown) =>
+      logFault(ports, error, about(run)),
+    );
+    return run;
+  }
+
+  const command = async (run: RunId, operation: Operation): Promise<RunStatus> =>
+    show(await changeFamily({ id: idOf(run), events: [{ ...operation, id: digest(12, newId()) }] }));
 
   return {
     async dispatch(workflow: unknown, input?: unknown, options?: DispatchOptions) {
@@ -92,12 +100,13 @@ export function clientOn(ports: Ports, newId: () => string): Client {
 
     async signal(run, name, payload, options) {
       const { signalId = newId() } = checkOptions('signal', options, ['signalId']);
-      return send(run, {
+      const event: Event = {
         type: 'signal',
         id: checkName('signalId', signalId),
         name: checkName("A signal's name", name),
         payload: publicPart(toJson('The payload', payload)),
-      });
+      };
+      return show((await change({ id: idOf(run), events: [event] })).run);
     },
 
     pause: (run) => command(run, { type: 'pause' }),

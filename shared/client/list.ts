@@ -4,6 +4,7 @@ import { mergeSorted } from '../core/merge-sorted.js';
 import { isFinished, STATUSES, type Status } from '../core/status.js';
 import { listOf, quote } from '../core/text.js';
 import { durationMs, earliest, type EpochMs } from '../core/time.js';
+import { isPart } from '../engine/family.js';
 import type { Run } from '../engine/run.js';
 import type { Ports, Store } from '../runtime/ports.js';
 import { checkCount, checkOptions } from '../workflow/options.js';
@@ -30,7 +31,12 @@ export async function listRuns({ store, clock }: Ports, options: ListOptions = {
     concurrency: 16,
   })) {
     // The index may lag, so each run is judged by its row.
-    if (!run || !statuses.includes(run.status) || (workflow !== undefined && run.workflow !== workflow))
+    if (
+      !run ||
+      isPart(run) ||
+      !statuses.includes(run.status) ||
+      (workflow !== undefined && run.workflow !== workflow)
+    )
       continue;
     if (dueBy === undefined || (run.deadlineAt ?? Infinity) <= dueBy) found.set(run.id, run);
     if (found.size >= limit) break;

@@ -22,11 +22,23 @@ export type RunId = string | RunHandle;
 export type WaitingFor =
   | { type: 'delay' | 'backoff'; until: Date }
   | { type: 'signal'; signal: string; timeoutAt: Date | null }
-  | { type: 'workflows'; workflowIds: string[]; timeoutAt: Date | null };
+  | { type: 'workflows'; workflowIds: string[]; timeoutAt: Date | null }
+  /** `workflowIds` are those in progress. With over 100 items, they and the counts go by slices. */
+  | { type: 'children'; workflowIds: string[]; total: number; succeeded: number; failed: number };
+
+export interface UndoStatus {
+  /** `failed` once it has finished with any compensation having failed for good. */
+  status: 'running' | 'completed' | 'failed';
+  /** The steps still to be undone, next first. */
+  remaining: string[];
+  compensated: number;
+  failed: number;
+}
 
 export interface RunStatus {
   workflowId: string;
   workflow: string;
+  parentId: string | null;
   status: Status;
   /** Where the run stands, or where it stopped. Null once it has completed. */
   step: string | null;
@@ -43,6 +55,8 @@ export interface RunStatus {
   nextWarningAt: Date | null;
   finishedAt: Date | null;
   waitingFor: WaitingFor | null;
+  /** Null unless the run has ended with something to undo. */
+  undo: UndoStatus | null;
 }
 
 export interface HistoryEntry {
@@ -54,6 +68,10 @@ export interface HistoryEntry {
   attempt?: number;
   error?: string;
   signal?: string;
+  /** The iterations that a loop has finished, or the number of branches or items. */
+  count?: number;
+  compensated?: number;
+  failed?: number;
   deadlineAt?: Date;
   lateMs?: number;
   detectedBy?: 'runner' | 'sweeper';

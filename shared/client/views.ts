@@ -2,10 +2,14 @@ import { fromJson, publicPart } from '../core/json.js';
 import { isFinished } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
 import { shownDeadline } from '../engine/deadline.js';
+import { childId } from '../engine/family.js';
+import { countOf } from '../engine/goal.js';
 import type { Entry } from '../engine/history.js';
 import type { Run } from '../engine/run.js';
+import { visibleState } from '../engine/state.js';
+import { addTally, isCompensated } from '../engine/undo.js';
 import { warnsAt } from '../engine/warnings.js';
-import type { HistoryEntry, RunStatus, WaitingFor } from './types.js';
+import type { HistoryEntry, RunStatus, UndoStatus, WaitingFor } from './types.js';
 
 /** What users see of a run. Keeping this apart from the row leaves the row free to change. */
 
@@ -16,10 +20,11 @@ export function statusOf(run: Run, now: EpochMs): RunStatus {
   return {
     workflowId: run.id,
     workflow: run.workflow,
+    parentId: run.parent?.id ?? null,
     status: run.status,
     step: run.status === 'completed' ? null : run.step,
-    stepStartedAt: dateOf((run.lease ?? wait)?.since),
-    state: fromJson(publicPart(run.state)),
+    stepStartedAt: run.undone ? null : dateOf((run.lease ?? wait)?.since),
+    state: fromJson(publicPart(visibleState(run))),
     error: run.error?.message ?? null,
     errorCode: run.error?.code ?? null,
     dispatchedAt: new Date(run.dispatchedAt),
@@ -28,10 +33,28 @@ export function statusOf(run: Run, now: EpochMs): RunStatus {
     nextWarningAt: dateOf(warnsAt(run)),
     finishedAt: dateOf(run.finishedAt),
     waitingFor: isFinished(run) ? null : waitingFor(run),
+    undo: isCompensated(run) ? undoOf(run) : null,
   };
 }
 
-function waitingFor({ phase }: Run): WaitingFor | null {
+function undoOf(run: Run): UndoStatus {
+  const tally = addTally(run.undone, run.fan?.undone);
+  const isOver = run.undone !== undefined && run.undo.length === 0;
+  const ending = tally.failed > 0 ? 'failed' : 'completed';
+  return {
+    status: isOver ? ending : 'running',
+    remaining: run.undo.map(({ step }) => step).reverse(),
+    ...tally,
+  };
+}
+
+function waitingFor(run: Run): WaitingFor | null {
+  const { phase, fan } = run;
+  if (fan?.goal) {
+    const { shape, wins, losses } = fan.goal;
+    const workflowIds = fan.live.map((slot) => childId(run, fan.id, slot));
+    return { type: 'children', workflowIds, total: countOf(shape), succeeded: wins, failed: losses };
+  }
   switch (phase.kind) {
     case 'delay':
     case 'backoff':

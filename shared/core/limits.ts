@@ -7,6 +7,7 @@ export const LIMITS = {
   nameBytes: 128,
   errorBytes: 1024,
   steps: 500,
+  blockDepth: 10,
   attempts: 100,
   warnings: 10,
   bufferedSignals: 100,
@@ -14,6 +15,9 @@ export const LIMITS = {
   signalsPerRun: 1000,
   waiters: 100,
   awaitedRuns: 100,
+  iterations: 10_000,
+  children: 100,
+  items: 10_000,
   transitions: 25_000,
   unfiledHistoryBytes: 10 * 1024,
 } as const;

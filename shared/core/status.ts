@@ -12,6 +12,9 @@ export type ErrorCode =
   | 'workflow_missing'
   | 'workflows_failed'
   | 'wait_timed_out'
+  | 'loop_exhausted'
+  | 'child_failed'
+  | 'parent_failed'
   | 'limit_exceeded';
 
 export function isFinished({ status }: { status: Status }): boolean {

@@ -1,14 +1,22 @@
+import { InvalidInputError } from '../core/errors.js';
+import { fromJson } from '../core/json.js';
 import { LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
 import { quote } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
-import type { Flow, Node } from '../workflow/definition.js';
+import type { Flow, Node, Selector } from '../workflow/definition.js';
 import { DEFAULT_POLICY } from '../workflow/options.js';
+import { endChildren, startChildren } from './children.js';
 import { expiresAt, isPastDeadline } from './deadline.js';
 import { complete, fail, orFail } from './endings.js';
+import { isHomeTo } from './family.js';
+import { isDecided } from './goal.js';
 import { isBacklogged, record } from './history.js';
+import { repeat } from './loops.js';
+import { hasPassed } from './marks.js';
 import type { Owed, Run } from './run.js';
 import { takeBufferedSignal } from './signals.js';
+import { visibleState } from './state.js';
 import { startAttempt } from './steps.js';
 import type { Turn } from './turn.js';
 import { awaitWorkflows } from './waiters.js';
@@ -27,7 +35,12 @@ export function movesAt(run: Run, now: EpochMs): EpochMs | undefined {
     case 'new':
     case 'ready':
     case 'done':
+    case 'failing':
       return now;
+    case 'unborn':
+      return undefined;
+    case 'children':
+      return run.fan && isDecided(run.fan) ? now : undefined;
     case 'delay':
     case 'backoff':
       return phase.until;
@@ -79,16 +92,16 @@ function move(turn: Turn, flow: Flow): void {
   if (phase.kind === 'new') return goTo(turn, flow.first);
 
   const node = flow.nodes.get(run.step);
-  if (!node) {
+  if (!node || !isHomeTo(run, node)) {
     return fail(
       turn,
       'step_missing',
-      `Workflow ${quote(run.workflow)} has no step ${quote(run.step)} any more. Deploy it again, then retry.`,
+      `Workflow ${quote(run.workflow)} has no step ${quote(run.step)} ${node ? 'in that place ' : ''}any more. Deploy it again, then retry.`,
     );
   }
   switch (phase.kind) {
     case 'ready':
-      return hasPassed(run, node) ? goTo(turn, node.next) : enter(turn, node);
+      return hasPassed(run, node.mark) ? goTo(turn, node.next) : enter(turn, node);
     case 'backoff':
       run.phase = { kind: 'ready' };
       return;
@@ -97,9 +110,13 @@ function move(turn: Turn, flow: Flow): void {
     case 'signal':
     case 'workflows':
       return timeOut(turn, phase, node);
+    case 'children':
+      return endChildren(turn, phase);
+    case 'failing':
+      run.phase = { kind: 'ready' };
+      return fail(turn, phase.code, phase.message);
     case 'done':
-      run.passed += node.mark;
-      return goTo(turn, node.next);
+      return pass(turn, node, node.next);
     default:
   }
 }
@@ -107,11 +124,16 @@ function move(turn: Turn, flow: Flow): void {
 function enter(turn: Turn, node: Node): void {
   const { run, now } = turn;
   if (run.timedOut && 'onTimeout' in node && node.onTimeout) {
-    return startAttempt(turn, { step: node.name, fn: node.onTimeout, policy: DEFAULT_POLICY });
+    return startAttempt(turn, { step: node.name, run: node.onTimeout, policy: DEFAULT_POLICY });
   }
   switch (node.kind) {
     case 'step':
-      return startAttempt(turn, { step: node.name, fn: node.run, policy: node.policy });
+      return startAttempt(turn, {
+        step: node.name,
+        run: node.run,
+        policy: node.policy,
+        compensation: node.compensation,
+      });
     case 'delay':
       run.phase = { kind: 'delay', since: now, until: now + node.ms };
       return record(turn, 'delay_started', { step: node.name });
@@ -121,15 +143,34 @@ function enter(turn: Turn, node: Node): void {
       return beginWait(turn);
     case 'workflows':
       return awaitWorkflows(turn, node);
+    case 'branch': {
+      const isTaken = holds(run, node.when);
+      record(turn, isTaken ? 'branch_taken' : 'branch_skipped', { step: node.name });
+      return pass(turn, node, isTaken ? node.then : (node.otherwise ?? node.next));
+    }
+    case 'loop':
+      if (!holds(run, node.until)) return repeat(turn, node) ? goTo(turn, node.body) : undefined;
+      run.loops = run.loops.filter(({ step }) => step !== node.name);
+      return pass(turn, node, node.next);
+    default:
+      return startChildren(turn, node);
   }
+}
+
+function holds(run: Run, condition: Selector): boolean {
+  const verdict = condition(fromJson(visibleState(run)));
+  if (!(verdict instanceof Promise)) return Boolean(verdict);
+  // Any promise would count as true. Its rejection must not take the process down either.
+  verdict.catch(() => undefined);
+  throw new InvalidInputError(`The condition of ${quote(run.step)} can't be async. Do that work in a step.`);
+}
+
+function pass(turn: Turn, { mark }: Node, to: string | undefined): void {
+  turn.run.passed += mark;
+  goTo(turn, to);
 }
 
 function goTo(turn: Turn, step: string | undefined): void {
   if (step === undefined) return complete(turn);
   Object.assign(turn.run, { step, phase: { kind: 'ready' }, attempts: 0, timedOut: undefined });
-}
-
-function hasPassed({ passed }: Run, { mark }: Node): boolean {
-  for (let at = 0; at < passed.length; at += mark.length) if (passed.startsWith(mark, at)) return true;
-  return false;
 }

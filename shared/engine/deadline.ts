@@ -2,6 +2,7 @@ import { isWaiting } from '../core/status.js';
 import { earliest, type EpochMs } from '../core/time.js';
 import { ownDeadline } from './clock.js';
 import { finish } from './endings.js';
+import { hasOwnVoice } from './family.js';
 import { record } from './history.js';
 import { owe } from './owed.js';
 import type { Run } from './run.js';
@@ -9,8 +10,12 @@ import type { Turn } from './turn.js';
 
 export const DEADLINE_EXCEEDED = 'Deadline exceeded';
 
-/** The deadline that binds the run. */
-export const deadlineOf = (run: Run): EpochMs | undefined => run.deadlineAt;
+/**
+ * The deadline that binds the run. A child has only a copy of its parent's, which may have been extended
+ * since. So it stands still at that time, and expires only when its parent says so.
+ */
+export const deadlineOf = (run: Run): EpochMs | undefined =>
+  earliest(run.deadlineAt, run.parent?.directive.deadlineAt);
 
 /** The same, for people: while the clock is stopped, what it would be if the run woke now. */
 export const shownDeadline = (run: Run, now: EpochMs): EpochMs | undefined =>
@@ -33,7 +38,7 @@ export function expireIfOverdue(turn: Turn): void {
 }
 
 /** The handler is owed by the write that fails the run, so only the winner of that write calls it. */
-function expire(turn: Turn, deadlineAt: EpochMs): void {
+export function expire(turn: Turn, deadlineAt: EpochMs): void {
   const { run, now, host } = turn;
   finish(turn, 'failed');
   run.error = { code: 'deadline_exceeded', message: DEADLINE_EXCEEDED };
@@ -44,5 +49,5 @@ function expire(turn: Turn, deadlineAt: EpochMs): void {
     lateMs: Math.max(0, now - deadlineAt),
     detectedBy: host.actor === 'sweeper' ? 'sweeper' : 'runner',
   });
-  owe(turn, { kind: 'handler', hook: 'onDeadline', step: run.step, deadlineAt });
+  if (hasOwnVoice(run)) owe(turn, { kind: 'handler', hook: 'onDeadline', step: run.step, deadlineAt });
 }

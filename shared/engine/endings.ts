@@ -2,6 +2,8 @@ import { LimitExceededError } from '../core/errors.js';
 import type { ErrorCode, Status } from '../core/status.js';
 import { messageOf } from '../core/text.js';
 import { setStatus } from './clock.js';
+import { deadlineOf, isPastDeadline } from './deadline.js';
+import { hasOwnVoice } from './family.js';
 import { record } from './history.js';
 import { owe } from './owed.js';
 import type { Turn } from './turn.js';
@@ -20,11 +22,18 @@ export function fail(turn: Turn, code: ErrorCode, cause: unknown): void {
   record(turn, 'workflow_failed', { step: turn.run.step, error: message });
 }
 
+/** Once the deadline has passed, that is why the run fails, and its handler must be called. */
+export function failUnlessLate(turn: Turn, code: ErrorCode, message: string): void {
+  if (isPastDeadline(turn.run, turn.now)) turn.run.phase = { kind: 'failing', code, message };
+  else fail(turn, code, message);
+}
+
 export function cancel(turn: Turn): void {
   finish(turn, 'cancelled');
-  const { step, deadlineAt } = turn.run;
+  const { step } = turn.run;
   record(turn, 'workflow_cancelled', { step });
-  owe(turn, { kind: 'handler', hook: 'onCancel', step, deadlineAt });
+  if (hasOwnVoice(turn.run))
+    owe(turn, { kind: 'handler', hook: 'onCancel', step, deadlineAt: deadlineOf(turn.run) });
 }
 
 export function finish(turn: Turn, status: Status): void {

@@ -2,6 +2,7 @@ import { LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
 import { bytes } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
+import { hasOwnVoice } from './family.js';
 import { owe, owes } from './owed.js';
 import type { Run } from './run.js';
 import type { Turn } from './turn.js';
@@ -28,11 +29,32 @@ export const EVENTS = [
   'workflow_deadline_approaching',
   'warning_handler_failed',
   'wait_timed_out',
+  'branch_taken',
+  'branch_skipped',
+  'loop_repeated',
+  'children_started',
+  'compensation_completed',
+  'compensation_retrying',
+  'compensation_failed',
+  'undo_finished',
 ] as const;
 export type EventName = (typeof EVENTS)[number];
 
 /** These are in the history only. Every other event is a log line too. */
-const UNLOGGED = new Set<EventName>(['step_completed', 'delay_started', 'wait_ended', 'signal_received']);
+const UNLOGGED = new Set<EventName>([
+  'step_completed',
+  'delay_started',
+  'wait_ended',
+  'signal_received',
+  'branch_taken',
+  'branch_skipped',
+  'loop_repeated',
+  'children_started',
+  'compensation_completed',
+]);
+
+/** A run speaks for its branches and items, which log only what went wrong in a step. */
+const LOGGED_BY_PARTS = new Set<EventName>(['step_failed', 'compensation_retrying', 'compensation_failed']);
 
 export interface Entry {
   seq: number;
@@ -44,6 +66,10 @@ export interface Entry {
   attempt?: number;
   error?: string;
   signal?: string;
+  /** The iterations that a loop has finished, or the branches or items that a fan has. */
+  count?: number;
+  compensated?: number;
+  failed?: number;
   deadlineAt?: EpochMs;
   lateMs?: number;
   detectedBy?: 'runner' | 'sweeper';
@@ -62,7 +88,8 @@ export function record(
 ): void {
   const entry = { seq: nextSeq(turn.run), at: turn.now, event, ...details };
   turn.run.history.push(entry);
-  if (!UNLOGGED.has(event)) owe(turn, { kind: 'log', entry });
+  if (hasOwnVoice(turn.run) ? !UNLOGGED.has(event) : LOGGED_BY_PARTS.has(event))
+    owe(turn, { kind: 'log', entry });
 }
 
 export const unfiledBytes = (run: Run): number => bytes(JSON.stringify(run.history));

@@ -10,4 +10,10 @@ export function owe({ run, now }: Turn, effect: Effect): void {
   run.owed.push({ ...effect, id: `${prefix}${Math.max(-1, ...taken) + 1}`, at: now, attempts: 0 });
 }
 
+/** Owes an effect afresh, so that it need not wait for a claim on one that is out of date. */
+export function oweAnew(turn: Turn, kind: 'direct' | 'answer'): void {
+  turn.run.owed = turn.run.owed.filter((owed) => owed.kind !== kind);
+  owe(turn, { kind });
+}
+
 export const owes = (run: Run, kind: Effect['kind']): boolean => run.owed.some((owed) => owed.kind === kind);

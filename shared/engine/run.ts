@@ -1,6 +1,7 @@
 import type { JsonText } from '../core/json.js';
 import type { ErrorCode, Status } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
+import type { Brood, Fan, Parent } from './family.js';
 import type { Entry } from './history.js';
 
 /**
@@ -30,6 +31,15 @@ export interface Run {
   suspect?: true;
   /** The wait that it stands at has timed out, so its `onTimeout` runs in its place. */
   timedOut?: true;
+  /** The loops that it is in, once they have come round. */
+  loops: Loop[];
+
+  parent?: Parent;
+  fan?: Fan;
+  /** What would have to be undone, oldest first. */
+  undo: Undoable[];
+  /** Present from the moment that undoing begins. */
+  undone?: Tally;
 
   dispatchedAt: EpochMs;
   deadlineAt?: EpochMs;
@@ -59,6 +69,11 @@ export interface Run {
 
 export type Phase =
   | { kind: 'new' | 'ready' | 'done' }
+  /** A child that has a row, but has not been given its work. */
+  | { kind: 'unborn' }
+  /** It went wrong after the deadline. That stands only if the deadline is moved. */
+  | { kind: 'failing'; code: ErrorCode; message: string }
+  | { kind: 'children'; since: EpochMs }
   | { kind: 'delay' | 'backoff'; since: EpochMs; until: EpochMs }
   | { kind: 'signal'; since: EpochMs; timeoutAt?: EpochMs; signal: string }
   | { kind: 'workflows'; since: EpochMs; timeoutAt?: EpochMs; ids: string[]; join: Join };
@@ -72,6 +87,23 @@ export interface Lease {
   until: EpochMs;
   /** No attempt follows this one. */
   last?: true;
+  /** The step has a compensation. */
+  undoable?: true;
+}
+
+export interface Loop {
+  step: string;
+  /** Iterations finished, and how many of them came before the last retry. */
+  count: number;
+  excused?: number;
+}
+
+/** A completed step with what it returned, or the completed children of a fan. */
+export type Undoable = { step: string; result: JsonText } | (Brood & { slots: number[] });
+
+export interface Tally {
+  compensated: number;
+  failed: number;
 }
 
 export interface Signal {
@@ -110,7 +142,7 @@ export type Effect =
   | { kind: 'log'; entry: Entry }
   | { kind: 'handler'; hook: Hook; leadMs?: number; step: string; deadlineAt?: EpochMs }
   | { kind: 'watch'; join: number }
-  | { kind: 'notify' }
+  | { kind: 'notify' | 'direct' | 'answer' }
   | { kind: 'file'; upTo: number }
   | { kind: 'retain'; deleteAt?: EpochMs };
 
@@ -122,4 +154,4 @@ export type Owed = Effect & {
   attempts: number;
   claimed?: true;
 };
-export type OwedOf<Kind extends Effect['kind']> = Extract<Owed, { kind: Kind }>;
+export type OwedOf<Kind extends Effect['kind']> = Owed & { kind: Kind };

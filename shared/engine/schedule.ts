@@ -2,6 +2,7 @@ import { earliest, type EpochMs } from '../core/time.js';
 import { movesAt } from './advance.js';
 import { expiresAt } from './deadline.js';
 import type { Run } from './run.js';
+import { compensatesAt } from './undo.js';
 import { warnsAt } from './warnings.js';
 
 /** The moments at which the run has something to do. Timers are set for these. */
@@ -12,7 +13,7 @@ export function appointments(run: Run, now: EpochMs): EpochMs[] {
 function chores(run: Run, now: EpochMs): (EpochMs | undefined)[] {
   // A claim's end needs no timer, since it nearly always goes unused. Once it has lapsed, the effect is due again.
   const effects = run.owed.filter(({ claimed, at }) => !claimed || at <= now);
-  return [movesAt(run, now), warnsAt(run), ...effects.map(({ at }) => at)];
+  return [movesAt(run, now), compensatesAt(run, now), warnsAt(run), ...effects.map(({ at }) => at)];
 }
 
 /** An index holds only keys, so a key that is merely a check for a crash says so by ending in half a millisecond. */

@@ -2,7 +2,7 @@ import { RunStatusError } from '../core/errors.js';
 import { checkLimit, LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
 import { bytes, digest } from '../core/text.js';
-import { checkBacklog } from './commands.js';
+import { checkBacklog, objectionTo } from './commands.js';
 import { orFail } from './endings.js';
 import type { SignalEvent } from './events.js';
 import { record } from './history.js';
@@ -14,7 +14,8 @@ export function receiveSignal(turn: Turn, { id, name, payload }: SignalEvent): v
   const { run } = turn;
   const fingerprint = digest(12, id);
   if (run.seenSignals.includes(fingerprint)) return;
-  if (isFinished(run)) throw new RunStatusError(run.id, run.status, 'signal');
+  const objection = objectionTo(run, 'signal');
+  if (objection ?? isFinished(run)) throw new RunStatusError(run.id, run.status, 'signal', objection);
   checkBacklog(run);
 
   run.seenSignals.push(fingerprint);

@@ -4,12 +4,13 @@ import { messageOf } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
 import type { RetryPolicy } from '../workflow/definition.js';
 import { isPastDeadline } from './deadline.js';
-import { fail } from './endings.js';
+import { failUnlessLate } from './endings.js';
 import type { StepEvent } from './events.js';
 import { record } from './history.js';
 import type { Lease, Run } from './run.js';
 import { patchState } from './state.js';
 import type { Attempt, Turn } from './turn.js';
+import { endCompensation } from './undo.js';
 
 /** The life of an attempt: a lease is taken, and then ends in a result, a failure or a lapse. */
 
@@ -28,15 +29,16 @@ export function startAttempt(turn: Turn, work: Omit<Attempt, 'lease'>): void {
       since: now,
       until: now + work.policy.timeoutMs + GRACE_MS,
       last: run.attempts >= work.policy.maxAttempts || undefined,
+      undoable: work.compensation && true,
     };
     turn.attempt = { ...work, lease: run.lease };
   }
 }
 
 /** Checked at the last moment, since time passes between taking a lease and using it. */
-export function mayBegin(run: Run, { lease }: Attempt, now: EpochMs): boolean {
+export function mayBegin(run: Run, { lease, undoes }: Attempt, now: EpochMs): boolean {
   const isFresh = run.lease?.id === lease.id && now < lease.since + GRACE_MS / 2;
-  return isFresh && run.status === 'running' && !isPastDeadline(run, now);
+  return isFresh && (undoes !== undefined || (run.status === 'running' && !isPastDeadline(run, now)));
 }
 
 export function endAttempt(turn: Turn, event: StepEvent): void {
@@ -51,8 +53,10 @@ export function endAttempt(turn: Turn, event: StepEvent): void {
   }
   run.suspect = undefined;
   if (event.type === 'step_failed') return failAttempt(turn, lease, event);
+  if (run.undone) return void endCompensation(turn, { durationMs: elapsed(turn, lease) });
   try {
-    patchState(run, event.result);
+    const { result } = event;
+    patchState(run, result, lease.undoable && { undo: [...run.undo, { step: run.step, result }] });
   } catch (error) {
     return failAttempt(turn, lease, { error: messageOf(error), overLimit: true });
   }
@@ -75,16 +79,21 @@ export function lapseLease(turn: Turn): void {
 
 function failAttempt(turn: Turn, lease: Lease, { error, retryInMs, overLimit }: Failure): void {
   const { run, now } = turn;
-  record(turn, 'step_failed', {
-    step: run.step,
-    durationMs: elapsed(turn, lease),
-    attempt: run.attempts,
-    error,
-  });
-  // Once the deadline has passed, that is why the run fails, and its handler must be called.
-  if (isFinished(run) || isPastDeadline(run, now)) return;
-  if (lease.last || retryInMs === undefined) fail(turn, overLimit ? 'limit_exceeded' : 'step_failed', error);
-  else run.phase = { kind: 'backoff', since: now, until: now + retryInMs };
+  const details = { durationMs: elapsed(turn, lease), attempt: run.attempts, error };
+  const backoff =
+    lease.last || retryInMs === undefined
+      ? undefined
+      : ({ kind: 'backoff', since: now, until: now + retryInMs } as const);
+
+  if (run.undone) {
+    if (!backoff) return void endCompensation(turn, details);
+    record(turn, 'compensation_retrying', { step: run.undo.at(-1)?.step, ...details });
+  } else {
+    record(turn, 'step_failed', { step: run.step, ...details });
+    if (isFinished(run)) return;
+  }
+  if (backoff) run.phase = backoff;
+  else failUnlessLate(turn, overLimit ? 'limit_exceeded' : 'step_failed', error);
 }
 
 export const elapsed = ({ now }: Turn, { since }: { since: EpochMs }): number => Math.max(0, now - since);

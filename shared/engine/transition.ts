@@ -1,11 +1,13 @@
 import { isFinished } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
 import { advance } from './advance.js';
+import { answerParent, follow } from './child.js';
 import { acceptReceipt, claimEffects } from './claims.js';
 import { obey } from './commands.js';
 import { expireIfOverdue } from './deadline.js';
 import type { Event } from './events.js';
-import { fileHistory, nextSeq, record } from './history.js';
+import { acceptAnswer, markDirected, tendFan } from './fan.js';
+import { fileHistory, record } from './history.js';
 import { acceptReport } from './join.js';
 import { scheduleDeletion } from './retention.js';
 import type { Run } from './run.js';
@@ -13,6 +15,7 @@ import { nextDueAt } from './schedule.js';
 import { receiveSignal, takeBufferedSignal } from './signals.js';
 import { endAttempt, lapseLease } from './steps.js';
 import type { Host, Turn } from './turn.js';
+import { unwind } from './undo.js';
 import { addWaiter, markTold, removeWaiters, resolveWorkflows, tellWaiters } from './waiters.js';
 import { warnIfDue } from './warnings.js';
 
@@ -31,10 +34,11 @@ export function transition(before: Run, events: readonly Event[], now: EpochMs, 
   const turn: Turn = { run: JSON.parse(snapshot) as Run, now, host, effects: [] };
   const { run } = turn;
 
-  if (nextSeq(run) === 0) record(turn, 'workflow_started', { deadlineAt: run.deadlineAt });
+  if (run.version === 0 && !run.parent) record(turn, 'workflow_started', { deadlineAt: run.deadlineAt });
   for (const event of events) apply(turn, event);
   settle(turn);
   tellWaiters(turn);
+  answerParent(turn);
   fileHistory(turn);
   scheduleDeletion(turn);
   if (host.actor !== 'client') claimEffects(turn);
@@ -63,6 +67,12 @@ function apply(turn: Turn, event: Event): void {
       return removeWaiters(turn, event.waiters);
     case 'told':
       return markTold(turn, event.waiters);
+    case 'directive':
+      return follow(turn, event);
+    case 'directed':
+      return markDirected(turn, event.seq, event.slots);
+    case 'answer':
+      return acceptAnswer(turn, event);
     default:
       return obey(turn, event);
   }
@@ -80,6 +90,7 @@ function settle(turn: Turn): void {
       resolveWorkflows(turn);
     }
     if (keepsTime) expireIfOverdue(turn);
-  } while (advance(turn));
+    tendFan(turn);
+  } while (advance(turn) || unwind(turn));
   if (keepsTime) warnIfDue(turn);
 }

@@ -1,5 +1,6 @@
+import type { JsonText } from '../core/json.js';
 import type { EpochMs } from '../core/time.js';
-import type { Catalog, RetryPolicy, StepFn } from '../workflow/definition.js';
+import type { Catalog, Work } from '../workflow/definition.js';
 import type { Lease, Owed, Run } from './run.js';
 
 /** Who is applying a transition, and so what it can take on. */
@@ -17,11 +18,12 @@ export interface Host {
 }
 
 /** An attempt that the host may make once its write has won. */
-export interface Attempt {
+export interface Attempt extends Work {
   lease: Lease;
   step: string;
-  fn: StepFn;
-  policy: RetryPolicy;
+  compensation?: Work;
+  /** Makes it the compensation of a step that returned this. */
+  undoes?: JsonText;
 }
 
 /** One transition in progress. `run` is a private copy, which the rules edit in place. */

@@ -4,12 +4,12 @@ import { checkLimit, LIMITS } from '../core/limits.js';
 import { isFinished } from '../core/status.js';
 import { checkName } from '../core/text.js';
 import type { NodeOf } from '../workflow/definition.js';
-import { isPastDeadline } from './deadline.js';
-import { fail, orFail } from './endings.js';
+import { failUnlessLate, orFail } from './endings.js';
+import { ownerOf } from './family.js';
 import { openJoin, range, successesNeeded } from './join.js';
 import { owe, owes } from './owed.js';
 import type { Run, Waiter } from './run.js';
-import { patchState } from './state.js';
+import { patchState, visibleState } from './state.js';
 import type { Turn } from './turn.js';
 import { beginWait, endWait, timeoutFor } from './waits.js';
 
@@ -17,12 +17,12 @@ import { beginWait, endWait, timeoutFor } from './waits.js';
 
 export function awaitWorkflows(turn: Turn, node: NodeOf<'workflows'>): void {
   const { run, now } = turn;
-  const selected = node.ids(fromJson(run.state));
+  const selected = node.ids(fromJson(visibleState(run)));
   if (!Array.isArray(selected))
     throw new InvalidInputError('waitForWorkflows must select an array of run ids.');
   const ids = [...new Set(selected.map((id) => checkName('An awaited id', id)))];
   checkLimit('The list to wait for', ids.length, LIMITS.awaitedRuns, 'runs');
-  if (ids.includes(run.id)) throw new InvalidInputError("A run can't wait for itself.");
+  if (ids.includes(ownerOf(run))) throw new InvalidInputError("A run can't wait for itself.");
 
   const join = openJoin(run, node.as, ids.length, successesNeeded(node.quorum, ids.length));
   run.phase = {
@@ -46,17 +46,15 @@ export function resolveWorkflows(turn: Turn): void {
     const states = phase.ids.flatMap((id, slot) =>
       results[slot] ? [[id, fromJson(results[slot])] as const] : [],
     );
-    endWait(turn, phase);
     orFail(turn, () => {
-      run.phase = { kind: 'ready' };
-      patchState(run, toJson('The result of the wait', { [as]: Object.fromEntries(states) }));
-      run.phase = { kind: 'done' };
+      const patch = toJson('The result of the wait', { [as]: Object.fromEntries(states) });
+      patchState(run, patch, { phase: { kind: 'done' } });
+      endWait(turn, phase);
     });
   } else if (wins + live.length < need) {
     endWait(turn, phase);
     run.phase = { kind: 'ready' };
-    // Waking after the deadline is an expiry, however the wait ended.
-    if (!isPastDeadline(run, turn.now)) fail(turn, 'workflows_failed', cause);
+    failUnlessLate(turn, 'workflows_failed', cause);
   }
 }
 

@@ -3,8 +3,7 @@ import { quote } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
 import type { Node, Patience } from '../workflow/definition.js';
 import { setStatus } from './clock.js';
-import { isPastDeadline } from './deadline.js';
-import { fail } from './endings.js';
+import { failUnlessLate } from './endings.js';
 import { record } from './history.js';
 import type { Phase } from './run.js';
 import { elapsed } from './steps.js';
@@ -32,14 +31,14 @@ export const timeoutFor = ({ now }: Turn, { timeoutMs }: Patience): EpochMs | un
   timeoutMs && now + timeoutMs;
 
 export function timeOut(turn: Turn, wait: { since: EpochMs }, node: Node): void {
-  const { run, now } = turn;
+  const { run } = turn;
   const { step } = run;
   record(turn, 'wait_timed_out', { step, durationMs: elapsed(turn, wait) });
   run.phase = { kind: 'ready' };
   setStatus(turn, 'running');
   if ('onTimeout' in node && node.onTimeout) run.timedOut = true;
-  else if (!isPastDeadline(run, now)) {
+  else {
     const awaited = node.kind === 'signal' ? `the signal ${quote(node.signal)}` : 'other runs';
-    fail(turn, 'wait_timed_out', `The wait ${quote(step)} for ${awaited} timed out.`);
+    failUnlessLate(turn, 'wait_timed_out', `The wait ${quote(step)} for ${awaited} timed out.`);
   }
 }

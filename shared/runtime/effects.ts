@@ -2,6 +2,7 @@ import type { Event } from '../engine/events.js';
 import type { Owed, Run } from '../engine/run.js';
 import type { Catalog } from '../workflow/definition.js';
 import type { Change, Context } from './commit.js';
+import { answer, direct } from './family-effects.js';
 import { about, logFault } from './log.js';
 import { callHandler } from './user-code.js';
 import { notify, watch } from './waiter-effects.js';
@@ -35,6 +36,11 @@ export async function perform(
         return await watch(performer, run, owed);
       case 'notify':
         return [await notify(performer, run), done];
+      case 'direct':
+        return [...(await direct(performer, run)), done];
+      case 'answer':
+        await answer(performer, run);
+        return [done];
       case 'file':
         await ports.store.filePage(
           run,

@@ -1,12 +1,15 @@
 import { renameKeys, snakeCase } from '../core/casing.js';
 import { digest, messageOf } from '../core/text.js';
 import { iso, type EpochMs } from '../core/time.js';
+import { isPart, ownerOf } from '../engine/family.js';
 import type { Entry, EventName } from '../engine/history.js';
 import type { Run } from '../engine/run.js';
 import type { LogLine, Ports } from './ports.js';
 
 const LEVELS: Partial<Record<EventName, LogLine['level']>> = {
   step_failed: 'WARN',
+  compensation_retrying: 'WARN',
+  compensation_failed: 'ERROR',
   wait_timed_out: 'WARN',
   workflow_deadline_approaching: 'WARN',
   warning_handler_failed: 'ERROR',
@@ -20,7 +23,11 @@ const LEVELS: Partial<Record<EventName, LogLine['level']>> = {
 export const keyFor = (run: Run, ...parts: unknown[]): string =>
   digest(32, run.id, run.dispatchedAt, ...parts);
 
-export const about = (run: Run): Partial<LogLine> => ({ workflow_id: run.id, workflow: run.workflow });
+export const about = (run: Run): Partial<LogLine> => ({
+  workflow_id: ownerOf(run),
+  workflow: run.workflow,
+  ...(run.parent && (isPart(run) ? { part_id: run.id } : { parent_id: run.parent.id })),
+});
 
 export function log(ports: Ports, level: LogLine['level'], event: string, fields: object): void {
   ports.log({ timestamp: iso(ports.clock.now()), level, event, ...fields });

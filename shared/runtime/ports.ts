@@ -100,9 +100,11 @@ export interface LogLine {
 }
 
 export interface UserCall {
+  /** The id of the row, which for a branch or an item is not the run's. */
+  id: string;
   workflow: string;
-  kind: 'step' | 'handler';
-  /** A step's name, or a handler's method. */
+  kind: 'step' | 'compensation' | 'handler';
+  /** A step's name, that with `:compensate`, or a handler's method. */
   name: string;
   fn: (state: State, ctx: never) => unknown;
   state: State;

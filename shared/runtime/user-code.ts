@@ -1,12 +1,15 @@
 import { inspect } from 'node:util';
 import { HANDLER_TIMEOUT_MS } from '../core/budgets.js';
 import { isRetryable, LimitExceededError } from '../core/errors.js';
-import { fromJson, publicPart, toJson } from '../core/json.js';
+import { EMPTY, fromJson, merge, publicPart, toJson } from '../core/json.js';
 import { messageOf, quote } from '../core/text.js';
 import { SECOND, type EpochMs } from '../core/time.js';
 import { shownDeadline } from '../engine/deadline.js';
 import type { StepEvent } from '../engine/events.js';
+import { ownerOf } from '../engine/family.js';
+import { iterationOf } from '../engine/loops.js';
 import type { OwedOf, Run } from '../engine/run.js';
+import { visibleState } from '../engine/state.js';
 import { backoffMs, mayBegin } from '../engine/steps.js';
 import type { Attempt } from '../engine/turn.js';
 import type { HandlerContext, Logger, StepContext } from '../workflow/context.js';
@@ -25,38 +28,37 @@ export async function callStep(
   abort: AbortController,
 ): Promise<StepEvent> {
   const { clock } = ports;
-  const { step, fn, policy } = attempt;
+  const { step, policy, undoes } = attempt;
   const lease = attempt.lease.id;
   const run = latest();
   if (!mayBegin(run, attempt, clock.now())) return { type: 'step_not_started', lease };
 
+  const deadlineAt = (): EpochMs | undefined => (undoes ? undefined : shownDeadline(latest(), clock.now()));
   const ctx: StepContext = {
-    workflowId: run.id,
+    workflowId: ownerOf(run),
     attempt: run.attempts,
-    idempotencyKey: keyFor(run, 'step', step),
+    idempotencyKey: undoes
+      ? keyFor(run, 'undo', run.undo.length)
+      : keyFor(run, 'step', step, ...iterationOf(run)),
     get deadlineAt() {
-      return dateOf(shownDeadline(latest(), clock.now()));
+      return dateOf(deadlineAt());
     },
-    remainingMs: () => Math.max(0, (shownDeadline(latest(), clock.now()) ?? Infinity) - clock.now()),
+    remainingMs: () => Math.max(0, (deadlineAt() ?? Infinity) - clock.now()),
     signal: abort.signal,
     log: loggerFor(ports, run, step),
   };
-  const call = {
+  const call: UserCall = {
+    id: run.id,
     workflow: run.workflow,
-    kind: 'step',
-    name: step,
-    fn,
-    state: fromJson(run.state),
+    kind: undoes ? 'compensation' : 'step',
+    name: undoes ? `${step}:compensate` : step,
+    fn: attempt.run,
+    state: fromJson(merge(visibleState(run), undoes ?? EMPTY)),
     ctx,
-  } as const;
+  };
   const endsAt = clock.now() + policy.timeoutMs;
-  const settled = await settleBy(
-    ports,
-    call,
-    endsAt,
-    abort,
-    `Step ${quote(step)} timed out after ${policy.timeoutMs / SECOND} s.`,
-  );
+  const timeout = `Step ${quote(call.name)} timed out after ${policy.timeoutMs / SECOND} s.`;
+  const settled = await settleBy(ports, call, endsAt, abort, timeout);
 
   if ('thrown' in settled) {
     const retryInMs = isRetryable(settled.thrown)
@@ -68,7 +70,7 @@ export async function callStep(
     return {
       type: 'step_succeeded',
       lease,
-      result: toJson(`The result of step ${quote(step)}`, settled.value),
+      result: undoes ? EMPTY : toJson(`The result of step ${quote(step)}`, settled.value),
     };
   } catch (error) {
     // The step has had its effects, and another attempt would return the same.
@@ -110,7 +112,15 @@ export async function callHandler(
     log: loggerFor(ports, run, owed.step),
   };
   const state = fromJson(publicPart(run.state));
-  const call = { workflow: run.workflow, kind: 'handler', name: owed.hook, fn, state, ctx } as const;
+  const call = {
+    id: run.id,
+    workflow: run.workflow,
+    kind: 'handler',
+    name: owed.hook,
+    fn,
+    state,
+    ctx,
+  } as const;
   const settled = await settleBy(
     ports,
     call,

@@ -63,7 +63,9 @@ export class Visit {
       }
     }
     if (attempt) {
-      const step = (this.#step = new AbortController());
+      const step = new AbortController();
+      // A compensation is free of the deadline.
+      if (!attempt.undoes) this.#step = step;
       const ended = callStep(ports, () => this.#last.run, attempt, step);
       this.#track(ended.then((event) => [event]).finally(() => (this.#step = undefined)));
     }

@@ -119,7 +119,10 @@ function callableNames(flow: Flow): string[] {
   const steps = [...flow.nodes.values()]
     .filter((node) => node.kind === 'step' || ('onTimeout' in node && node.onTimeout))
     .map(({ name }) => name);
-  return [...steps, 'onDeadline', 'onCancel', 'beforeDeadline'];
+  const compensations = [...flow.nodes.values()]
+    .filter((node) => node.kind === 'step' && node.compensation)
+    .map(({ name }) => `${name}:compensate`);
+  return [...steps, ...compensations, 'onDeadline', 'onCancel', 'beforeDeadline'];
 }
 
 /** A client whose every call also waits for what it set off. */

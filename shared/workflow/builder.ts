@@ -1,14 +1,18 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { CurfewError, DefinitionError, InvalidInputError } from '../core/errors.js';
+import { isRecord } from '../core/json.js';
 import { checkLimit, LIMITS } from '../core/limits.js';
 import { checkName, quote } from '../core/text.js';
 import { durationMs } from '../core/time.js';
+import { inlineSteps, partOf } from './blocks.js';
 import type { Item, Settings, Spec } from './definition.js';
 import {
+  checkCount,
   checkFunction,
   checkOptions,
   checkQuorum,
   checkWhileWaiting,
+  compensationOf,
   optionalName,
   RETRY_OPTIONS,
   retryPolicy,
@@ -66,12 +70,16 @@ class Builder {
 
   step(name: unknown, run: unknown, options?: unknown): Builder {
     const what = `step ${quote(name)}`;
-    return this.#add(() => ({
-      kind: 'step',
-      name: checkName("a step's name", name),
-      run: checkFunction(what, run),
-      policy: retryPolicy(what, checkOptions(what, options, RETRY_OPTIONS)),
-    }));
+    return this.#add(() => {
+      const checked = checkOptions(what, options, [...RETRY_OPTIONS, 'compensate', 'compensateOptions']);
+      return {
+        kind: 'step',
+        name: checkName("a step's name", name),
+        run: checkFunction(what, run),
+        policy: retryPolicy(what, checked),
+        compensation: compensationOf(what, checked),
+      };
+    });
   }
 
   delay(duration: unknown, options?: unknown): Builder {
@@ -105,6 +113,62 @@ class Builder {
     });
   }
 
+  branch(name: unknown, when: unknown, then: unknown, otherwise?: unknown): Builder {
+    return this.#addNamed('branch', name, (what) => ({
+      kind: 'branch',
+      when: checkFunction(what, when),
+      then: inlineSteps(what, this.#block(what, then)),
+      otherwise: otherwise === undefined ? undefined : inlineSteps(what, this.#block(what, otherwise)),
+    }));
+  }
+
+  repeatUntil(name: unknown, body: unknown, until: unknown, options: unknown): Builder {
+    return this.#addNamed('repeatUntil', name, (what) => {
+      const { maxIterations } = checkOptions(what, options, ['maxIterations']);
+      return {
+        kind: 'loop',
+        body: inlineSteps(what, this.#block(what, body)),
+        until: checkFunction(`${what}'s condition`, until),
+        maxIterations: checkCount(`${what}'s maxIterations`, maxIterations, LIMITS.iterations),
+      };
+    });
+  }
+
+  parallel(name: unknown, branches: unknown): Builder {
+    return this.#addNamed('parallel', name, (what) => {
+      const entries = isRecord(branches) ? Object.entries(branches) : [];
+      if (entries.length === 0)
+        throw new InvalidInputError(`${what} takes an object of named branches, not ${quote(branches)}.`);
+      checkLimit(what, entries.length, LIMITS.children, 'branches');
+      const parts = entries.map(([key, build]) => {
+        const where = `branch ${quote(checkName("a branch's name", key))} of ${what}`;
+        return [key, partOf(where, this.#block(where, build))] as const;
+      });
+      return { kind: 'parallel', branches: new Map(parts) };
+    });
+  }
+
+  forEach(name: unknown, items: unknown, body: unknown, options?: unknown): Builder {
+    return this.#addNamed('forEach', name, (what) => {
+      const { concurrency = 10, quorum } = checkOptions(what, options, ['concurrency', 'quorum']);
+      return {
+        kind: 'each',
+        items: checkFunction(what, items),
+        body: partOf(what, this.#block(what, body)),
+        concurrency: checkCount(`${what}'s concurrency`, concurrency, LIMITS.children),
+        quorum: checkQuorum(what, quorum, LIMITS.items),
+      };
+    });
+  }
+
+  runWorkflow(name: unknown, child: unknown, input: unknown = () => undefined): Builder {
+    return this.#addNamed('runWorkflow', name, (what) => {
+      const spec = specOf(child);
+      if (!spec) throw new InvalidInputError(`${what} takes a workflow, not ${quote(child)}.`);
+      return { kind: 'child', workflow: spec.name, input: checkFunction(`${what}'s input`, input) };
+    });
+  }
+
   mustCompleteWithin(duration: unknown, options?: unknown): Builder {
     const what = 'mustCompleteWithin';
     return this.#setOnce(what, 'withinMs', () => ({
@@ -133,6 +197,22 @@ class Builder {
 
   onCancel(handler: unknown): Builder {
     return this.#setOnce('onCancel', 'onCancel', () => ({ onCancel: checkFunction('onCancel', handler) }));
+  }
+
+  /** Hands an empty builder to a function of the user's, and takes back what it made. */
+  #block(what: string, build: unknown): Spec {
+    const spec = specOf(checkFunction(what, build)(new Builder({ name: this.name, items: [] })));
+    if (spec?.name === this.name && spec.items.length > 0) return spec;
+    throw new InvalidInputError(
+      `${what} has no steps. Add them to the builder that it is given, and return that.`,
+    );
+  }
+
+  #addNamed(method: string, name: unknown, item: (what: string) => Item): Builder {
+    return this.#add(() => ({
+      name: checkName(`${method}'s name`, name),
+      ...item(`${method} ${quote(name)}`),
+    }));
   }
 
   #add(item: () => Item): Builder {

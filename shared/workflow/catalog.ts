@@ -15,7 +15,22 @@ export function createCatalog(workflows: unknown): Catalog {
     if (catalog.has(flow.name)) throw new DefinitionError(`Two workflows are named ${quote(flow.name)}.`);
     catalog.set(flow.name, flow);
   }
+  for (const flow of catalog.values()) checkChildren(catalog, flow);
   return catalog;
+}
+
+/** Children are found by name, so each must be listed, and none may lead back to an ancestor. */
+function checkChildren(catalog: Catalog, flow: Flow, ancestors: readonly Flow[] = []): void {
+  if (ancestors.includes(flow)) throw new DefinitionError(`Workflow ${quote(flow.name)} runs itself.`);
+  for (const node of flow.nodes.values()) {
+    if (node.kind !== 'child') continue;
+    const child = catalog.get(node.workflow);
+    if (!child)
+      throw new DefinitionError(
+        `Workflow ${quote(flow.name)} runs ${quote(node.workflow)}, so the module must list that too.`,
+      );
+    checkChildren(catalog, child, [...ancestors, flow]);
+  }
 }
 
 export const usersWorkflows = (catalog: Catalog): string[] =>

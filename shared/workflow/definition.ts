@@ -20,14 +20,36 @@ export interface Patience {
   onTimeout?: StepFn;
 }
 
-export type Action =
-  | { kind: 'step'; run: StepFn; policy: RetryPolicy }
+export interface Work {
+  run: StepFn;
+  policy: RetryPolicy;
+}
+
+/** The kinds that have no steps inside them. */
+type Leaf =
+  | ({ kind: 'step'; compensation?: Work } & Work)
   | { kind: 'delay'; ms: number }
   | ({ kind: 'signal'; signal: string } & Patience)
-  | ({ kind: 'workflows'; ids: Selector; quorum: Quorum; as: string } & Patience);
+  | ({ kind: 'workflows'; ids: Selector; quorum: Quorum; as: string } & Patience)
+  | { kind: 'child'; workflow: string; input: Selector };
+
+/** Steps that run in a row of their own: a parallel branch, or one item. */
+export interface Part<Steps> extends Pick<Settings, 'withinMs' | 'whileWaiting'> {
+  steps: Steps;
+}
+
+/** `Steps` is a list of items as the builder has it, and the name of the first once they are linked. */
+export type Action<Steps> =
+  | Leaf
+  | { kind: 'branch'; when: Selector; then: Steps; otherwise?: Steps }
+  | { kind: 'loop'; body: Steps; until: Selector; maxIterations: number }
+  | { kind: 'parallel'; branches: ReadonlyMap<string, Part<Steps>> }
+  | { kind: 'each'; items: Selector; body: Part<Steps>; concurrency: number; quorum: Quorum };
 
 /** One call to the builder. */
-export type Item = Action & { name?: string };
+export type Item = Action<Items> & { name?: string };
+// eslint-disable-next-line @typescript-eslint/no-empty-object-type -- an interface may refer to itself
+export interface Items extends ReadonlyArray<Item> {}
 
 export interface Settings {
   name: string;
@@ -41,14 +63,18 @@ export interface Settings {
 
 /** What a builder has collected. */
 export interface Spec extends Settings {
-  items: readonly Item[];
+  items: Items;
 }
 
-export type Node = Action & {
+export type Node = Action<string> & {
   name: string;
   /** A short fingerprint of the name, by which a run remembers that it has been here. */
   mark: string;
   next: string | undefined;
+  /** The `parallel` or `forEach` whose children run it. */
+  home: string | undefined;
+  /** The marks of the nodes within it. */
+  inner: ReadonlySet<string>;
 };
 export type NodeOf<Kind extends Node['kind']> = Extract<Node, { kind: Kind }>;
 

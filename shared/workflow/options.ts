@@ -5,7 +5,7 @@ import { checkLimit, LIMITS } from '../core/limits.js';
 import { checkName, listOf, quote } from '../core/text.js';
 import { durationMs, MINUTE, SECOND } from '../core/time.js';
 import type { Quorum } from './context.js';
-import type { Patience, RetryPolicy, Settings } from './definition.js';
+import type { Patience, RetryPolicy, Settings, Work } from './definition.js';
 
 /** Checks on arguments, for the callers that no type checker has looked at. */
 
@@ -60,6 +60,26 @@ export function retryPolicy(what: string, { maxAttempts = 3, backoff, timeout }:
     maxAttempts: checkCount(`${what}'s maxAttempts`, maxAttempts, LIMITS.attempts),
     timeoutMs,
     backoff: { initialMs, factor, maxMs: ms('backoff.max', max, Math.max(initialMs, 5 * MINUTE)) },
+  };
+}
+
+/** Undoing is the last line of defence, so by default it holds on for some minutes. */
+const COMPENSATION_ATTEMPTS = 10;
+
+export function compensationOf(what: string, { compensate, compensateOptions }: State): Work | undefined {
+  if (compensate === undefined) {
+    if (compensateOptions === undefined) return undefined;
+    throw new InvalidInputError(`${what}'s compensateOptions needs a compensate.`);
+  }
+  const where = `${what}'s compensateOptions`;
+  const { maxAttempts = COMPENSATION_ATTEMPTS, ...rest } = checkOptions(
+    where,
+    compensateOptions,
+    RETRY_OPTIONS,
+  );
+  return {
+    run: checkFunction(`${what}'s compensate`, compensate),
+    policy: retryPolicy(where, { maxAttempts, ...rest }),
   };
 }
 

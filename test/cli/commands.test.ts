@@ -45,6 +45,8 @@ test('dispatch, signal, status and history, for scripts', async () => {
     deadline_at: new Date(Date.parse(started.dispatched_at) + 36 * 3_600_000).toISOString(),
     while_waiting: 'defer',
     next_warning_at: null,
+    parent_id: null,
+    undo: null,
     finished_at: null,
     waiting_for: { type: 'signal', signal: 'paid', timeout_at: null },
   });

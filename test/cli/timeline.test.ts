@@ -51,3 +51,49 @@ test('the timeline shows where the time went, and where the deadline fell', asyn
     "
   `);
 });
+
+test('it shows loops, children, warnings and the undo', async () => {
+  const takes = (minutes) => () => engine.sleep({ minutes });
+  const poll = (block) => block.step('poll', async ({ n = 0 }) => ({ n: n + 1 })).delay({ minutes: 1 });
+  const flow = workflow('order')
+    .step('reserve', takes(1), { compensate: takes(2) })
+    .repeatUntil('ready', poll, ({ n }) => n === 2, { maxIterations: 5 })
+    .branch(
+      'gift',
+      () => false,
+      (block) => block.step('wrap', takes(1)),
+    )
+    .waitForSignal('ok', { name: 'review', timeout: { minutes: 1 }, onTimeout: () => undefined })
+    .forEach(
+      'parcels',
+      () => [1, 2, 3],
+      (item) => item.delay({ days: 1 }),
+    )
+    .mustCompleteWithin({ minutes: 8 })
+    .beforeDeadline({ minutes: 2 });
+  const engine = kit(flow);
+  const run = await engine.dispatch(flow, {}, { workflowId: 'order-7' });
+  await engine.advance({ minutes: 10 });
+  expect(await draw(engine, run)).toMatchInlineSnapshot(`
+    "
+    order-7  order  failed
+
+                          AT    TOOK
+    reserve               +0ms  1m    ████                            │
+    poll                  +1m   0ms       █                           │
+    poll:delay            +1m   1m        ░░░░                        │
+    ready                 +2m                 ◆                       │          again
+    poll                  +2m   0ms           █                       │
+    poll:delay            +2m   1m            ░░░░                    │
+    gift                  +3m                     ◆                   │          no
+    review                +3m   1m                ░░░░                │          timed out
+    review                +4m   0ms                   █               │
+    parcels               +4m   4m                    ▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒▒│          3 in all
+    deadline approaching  +6m                                 ◆       │          2030-01-01T00:08:00.000Z
+    deadline exceeded     +8m                                         │◆         seen by the runner after 0ms
+    undo reserve          +8m   2m                                    │████████
+    undo finished         +10m                                        │       ◆  1 compensated, 0 failed
+    deadline              +8m                                         ▲          missed 2m ago
+    "
+  `);
+});

@@ -205,3 +205,25 @@ test('the embedded queue refuses what SQS refuses', async () => {
   await expect(send({ MessageBody: '\uFFFF' })).rejects.toThrow(/Invalid characters/);
   await expect(send({ DelaySeconds: 900, MessageBody: '🦉' })).resolves.toHaveProperty('MessageId');
 });
+
+test('items spread over invocations, and a late run is undone through all of them', async () => {
+  const [loaded, undone] = [[], []];
+  const load = (item) =>
+    item.step('load', ({ item }) => void loaded.push(item), { compensate: ({ item }) => undone.push(item) });
+  const flow = workflow('import')
+    .forEach('chunks', () => [0, 1, 2, 3, 4, 5], load, { concurrency: 3 })
+    .delay({ days: 1 })
+    .mustCompleteWithin({ hours: 1 });
+  const engine = await embedded([flow]);
+  const run = await engine.dispatch(flow);
+  await engine.reaches(run, { step: 'chunks:delay', state: { chunks: Array(6).fill({}) } });
+
+  engine.skip({ hours: 2 });
+  await engine.sweep();
+  await engine.reaches(run, {
+    errorCode: 'deadline_exceeded',
+    undo: { status: 'completed', compensated: 6 },
+  });
+  expect([loaded.sort(), undone.sort()]).toEqual(Array(2).fill([0, 1, 2, 3, 4, 5]));
+  expect(engine.logged('engine_error')).toEqual([]);
+});

@@ -20,6 +20,7 @@ describe('an engine with an alarm topic and three kinds of user', () => {
 
   test.each([
     ['DeadlineMissed', { MetricName: 'DeadlinesMissed', Threshold: 1, TreatMissingData: 'notBreaching' }],
+    ['CompensationFailed', { MetricName: 'CompensationsFailed', Threshold: 1 }],
     ['DeadLetters', { MetricName: 'ApproximateNumberOfMessagesVisible', Threshold: 1 }],
     ['QueueIsOld', { MetricName: 'ApproximateAgeOfOldestMessage', Threshold: 19 * 60 }],
     [

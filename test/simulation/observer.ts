@@ -1,10 +1,13 @@
 import { isFinished, isWaiting } from '../../shared/core/status.js';
+import { checkCompensation, checkFamilyWrite, deadlineOver } from './family.js';
 
 /** Watches every write and every call to user code, and checks the invariants that hold at each moment. */
 export class Observer {
   /** By run id: its latest row, all of its history, and the calls made for it. */
   runs = new Map();
   violations = [];
+  /** The runs for which a client's `cancel` has returned, with no fault on the way. */
+  cancelled = new Set();
 
   constructor(plans, trace) {
     this.plans = plans;
@@ -52,31 +55,43 @@ export class Observer {
       !before ||
         !isFinished(before) ||
         run.status === before.status ||
-        (before.status === 'failed' && has('workflow_retried')),
+        ((before.status === 'failed' || run.parent?.group) && has('workflow_retried')),
       'an ending is final',
     );
     if (before) this.#checkDeadline(before, run, fresh, check);
     check(run.deleteAt === undefined || isFinished(run), 'only a finished run has a TTL');
     if (run.lease && run.lease.id !== before?.lease?.id)
-      check(run.status === 'running', 'only a running run starts a step');
+      check(run.status === 'running' || run.undone, 'only a running run starts a step');
     if (run.phase.kind === 'delay') check(!run.status.startsWith('waiting'), 'a delay is running');
 
     for (const entry of fresh) {
       const plan = this.plans.get(entry.step);
       if (entry.event === 'workflow_completed')
-        check(entry.at < (run.deadlineAt ?? Infinity), 'no run completes late');
+        check(entry.at < deadlineOver(this, run), 'no run completes late');
       if (entry.event === 'wait_ended' && plan.kind === 'delay')
         check(entry.durationMs >= plan.ms, 'no delay ends early');
       if (entry.event === 'step_failed') check(entry.attempt <= plan.maxAttempts, 'attempts are capped');
-      if (entry.event === 'workflow_failed')
+      if (entry.event === 'workflow_failed' && !/^Its parent/.test(entry.error))
         check(entry.at < (run.deadlineAt ?? Infinity), 'a late run fails by its deadline', entry.error);
       if (entry.event === 'step_completed') {
         const call = seen.calls.findLast(({ kind }) => kind === 'step');
         check(call?.host === host && call.name === entry.step, 'only the lease holder commits');
+        if (call) call.isCommitted = true;
       }
-      if (entry.event === 'workflow_deadline_exceeded') {
+      if (entry.event === 'workflow_deadline_exceeded' && run.parent?.directive.order === 'expire') {
+        const { entries } = this.runs.get(run.parent.id);
+        check(
+          entries.some(({ event }) => event === entry.event),
+          'no child expires before its parent',
+        );
+      } else if (entry.event === 'workflow_deadline_exceeded') {
         check(now >= run.deadlineAt && host.process, 'no run expires early, or by a client');
-        const hasWoken = !before || before.status === 'running' || has('wait_ended') || has('wait_timed_out');
+        const hasWoken =
+          !before ||
+          before.status === 'running' ||
+          has('wait_ended') ||
+          has('wait_timed_out') ||
+          (run.parent && run.parent.directive.seq !== before.parent.directive.seq);
         check(
           hasWoken || this.plans.get(run.workflow).whileWaiting === 'expire',
           'a waiting run is left alone',
@@ -98,6 +113,7 @@ export class Observer {
     }
     entries.push(...fresh);
     this.runs.set(run.id, Object.assign(seen, { run }));
+    checkFamilyWrite(this, before, run, fresh);
   }
 
   #checkDeadline(before, run, fresh, check) {
@@ -108,7 +124,7 @@ export class Observer {
       !run.stopped || (this.plans.get(run.workflow).whileWaiting === 'stop-clock' && isWaiting(run)),
       'only a waiting run has its clock stopped',
     );
-    if (extensions.length > 0) return;
+    if (extensions.length > 0 || before.phase.kind === 'unborn') return;
     // A write can take a while to land, so its own entries say when it was worked out.
     const waited =
       before.stopped && before.stopped.since !== run.stopped?.since
@@ -117,8 +133,8 @@ export class Observer {
     check(is === (was && was + waited), 'the deadline moves only when extended, or by the time waited');
   }
 
-  #onCall({ kind, name, state, ctx }, host, now) {
-    const { run, entries, calls } = this.runs.get(ctx.workflowId);
+  #onCall({ id, kind, name, state, ctx }, host, now) {
+    const { run, entries, calls } = this.runs.get(id);
     const check = (holds, invariant) => this.check(holds, invariant, run, name);
     const count = (event, step?) =>
       entries.filter((entry) => entry.event === event && (!step || entry.step === step)).length;
@@ -126,12 +142,22 @@ export class Observer {
     this.trace?.(`${host.name} called ${run.id} ${name} attempt ${ctx.attempt}`);
 
     if (kind === 'step') {
-      check(count('step_completed', name) === 0 && state[name] === undefined, 'no committed step runs again');
-      check(now < (run.deadlineAt ?? Infinity), 'no step starts late');
+      const last = entries.findLastIndex(({ event, step }) => event === 'step_completed' && step === name);
+      const isFirst = last < 0 || entries.slice(last).some(({ event }) => event === 'loop_repeated');
+      check(isFirst && (state[name] ?? 0) === count('step_completed', name), 'no committed step runs again');
+      check(now < deadlineOver(this, run), 'no step starts late');
+      const same = calls.filter((other) => other.name === name);
+      const done = same.findLastIndex(({ isCommitted }) => isCommitted);
       check(
-        calls.every((other) => other.name !== name || other.key === call.key),
-        'a step keeps its idempotency key',
+        same.every(({ key }, index) => (key === call.key) === index > done),
+        'a step keeps its idempotency key, for one iteration',
       );
+    } else if (kind === 'compensation') {
+      check(
+        isFinished(run) && ctx.remainingMs() === Infinity,
+        'undoing comes after the end, free of the deadline',
+      );
+      checkCompensation(this, run, name);
     } else {
       const same = calls.filter((other) => other.name === name);
       const keys = new Set([...same, call].map(({ key }) => key));

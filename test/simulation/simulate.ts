@@ -15,7 +15,7 @@ const STORM_MS = 10 * MINUTE;
 /** One made-up deployment: a storm of faults, then a calm with the sweeper alone, then as long as it takes. */
 export async function simulate(seed, print?) {
   const roll = dice(seed);
-  const { workflows, plans } = generateWorkflows(roll, (ms) =>
+  const { workflows, roots, plans } = generateWorkflows(roll, (ms) =>
     sleepUntil(world.clock, world.clock.now() + ms),
   );
   const trace =
@@ -30,7 +30,7 @@ export async function simulate(seed, print?) {
     intercept: (_ports, process) => connect({ name: `lambda${processes++}`, process }),
   });
   const faults = new Faults(roll, world);
-  const simulation = { roll, world, faults, observer, workflows, plans, connect };
+  const simulation = { roll, world, faults, observer, roots, plans, connect };
   simulation.sent = scheduleUsers(simulation, STORM_MS);
 
   await world.runUntil(START + STORM_MS);
@@ -43,7 +43,7 @@ export async function simulate(seed, print?) {
   await world.runUntil(START + STORM_MS + 30 * MINUTE);
   // A run that is stuck but still due would be swept for ever, so from here on the invocations are counted.
   processes = 0;
-  await world.runUntil(START + 30 * DAY, () => processes > 1000);
+  await world.runUntil(START + 30 * DAY, () => processes > 5000);
   await checkEnd(simulation);
 
   const events = [...observer.runs.values()].flatMap(({ entries }) => entries.map(({ event }) => event));

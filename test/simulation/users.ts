@@ -3,15 +3,15 @@ import { CurfewError } from '../../shared/index.js';
 import { SIGNALS } from './workflows.js';
 
 /** Schedules what services and operators do, and gives a record of what the engine accepted from them. */
-export function scheduleUsers({ roll, world, faults, observer, workflows, plans, connect }, spanMs) {
+export function scheduleUsers({ roll, world, faults, observer, roots, plans, connect }, spanMs) {
   const sent = { dispatches: [], signals: [] };
   const ids = roll.several(1, 4, (index) => `run${index}`);
   const start = world.clock.now();
   const sometime = (act, within = roll.pick([3000, 60_000, spanMs])) =>
     world.clock.alarm(start + roll.int(0, within), act);
   const send = (message) => faults.send({ body: JSON.stringify(message) });
-  const asClient = (act) =>
-    void act(clientOn(connect({ name: 'client' }), world.newId)).catch((error) => {
+  const asClient = (act, host = { name: 'client' }) =>
+    void act(clientOn(connect(host), world.newId), host).catch((error) => {
       observer.check(
         error instanceof CurfewError || error.message.includes('injected'),
         'no fault but those injected',
@@ -21,7 +21,7 @@ export function scheduleUsers({ roll, world, faults, observer, workflows, plans,
     });
 
   for (const id of ids) {
-    const flow = roll.pick(workflows);
+    const flow = roll.pick(roots);
     const others = [...ids, 'nobody'].filter(
       (other) => other !== id && roll.chance(other === 'nobody' ? 0.05 : 0.6),
     );
@@ -57,18 +57,19 @@ export function scheduleUsers({ roll, world, faults, observer, workflows, plans,
     );
   });
 
+  const anyRun = () => roll.pick(roll.chance(0.2) ? [...ids, ...observer.runs.keys()] : ids);
   const operations = [
     (client, id) => client.pause(id),
     (client, id) => client.resume(id),
     (client, id) => client.resume(id),
     (client, id) => client.retry(id),
     (client, id) => client.retry(id),
-    (client, id) => client.cancel(id),
+    (client, id, host) => client.cancel(id).then(() => host.isHarmed || observer.cancelled.add(id)),
     (client, id) => client.retry(id, { extendBy: { seconds: roll.pick([1, 60, 2000]) } }),
     (client, id) => client.extendDeadline(id, { seconds: roll.pick([1, 60, 2000]) }),
   ];
   roll.several(0, 10, () =>
-    sometime(() => asClient((client) => roll.pick(operations)(client, roll.pick(ids)))),
+    sometime(() => asClient((client, host) => roll.pick(operations)(client, anyRun(), host))),
   );
 
   roll.several(0, 2, () => sometime(() => send({ type: 'wake', version: 1, workflow_id: roll.pick(ids) })));

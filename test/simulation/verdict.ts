@@ -3,10 +3,22 @@ import { clientOn } from '../../shared/client/client.js';
 import { historyEntryOf } from '../../shared/client/views.js';
 import { MISSING_RUN_GRACE_MS } from '../../shared/core/budgets.js';
 import { isFinished } from '../../shared/core/status.js';
+import { checkFamilyEnd } from './family.js';
 import { MAX_SKEW_MS } from './faults.js';
 import { ENDINGS } from './observer.js';
 
-const HISTORY_ONLY = ['step_completed', 'delay_started', 'wait_ended', 'signal_received'];
+const HISTORY_ONLY = [
+  'step_completed',
+  'delay_started',
+  'wait_ended',
+  'signal_received',
+  'branch_taken',
+  'branch_skipped',
+  'loop_repeated',
+  'children_started',
+  'compensation_completed',
+];
+const STEP_FAULTS = ['step_failed', 'compensation_retrying', 'compensation_failed'];
 
 /** With the faults over and a few sweeps made, whether or not there are runners. */
 export function checkSwept({ world, observer }, since) {
@@ -37,14 +49,13 @@ export async function checkEnd(simulation) {
   for (const seen of observer.runs.values()) {
     const { run, entries } = seen;
     const check = (holds, invariant, detail?) => observer.check(holds, invariant, run, detail);
-    check(run.status !== 'running', 'every run ends or is rightly waiting', `${run.step} ${run.phase.kind}`);
     check(run.owed.length === 0 && !run.lease && run.dueAt === undefined, 'nothing stays owed');
-    check(!isFinished(run) || run.deleteAt !== undefined, 'a finished run gets its TTL');
     check(
       isDeepStrictEqual(asJson(await client.history(run.id)), asJson(entries.map(historyEntryOf))),
       'the history is whole',
     );
-    checkDeadline(observer.plans.get(run.workflow), seen, check);
+    checkFamilyEnd(observer, seen, check);
+    if (!run.parent?.owner) checkDeadline(observer.plans.get(run.workflow), seen, check);
     checkHandlers(seen, check);
     checkSignals(simulation, seen, check);
     checkWaiter(simulation, run, check);
@@ -62,14 +73,26 @@ function checkDeadline({ whileWaiting, leads }, { run, entries }, check) {
   const warnings = entries.filter(
     ({ event, deadlineAt }) => event === 'workflow_deadline_approaching' && deadlineAt === run.deadlineAt,
   );
-  check(whileWaiting === 'stop-clock' || warnings.length === leads.length, 'a waiting run gets its warnings');
+  check(
+    whileWaiting === 'stop-clock' || run.parent || warnings.length === leads.length,
+    'a waiting run gets its warnings',
+  );
 }
 
-function checkHandlers({ entries, calls }, check) {
+/** A part has no voice of its own, and nor has a child before it has started. */
+function voiced({ run, entries }) {
+  const start = entries.findIndex(({ event }) => event === 'workflow_started');
+  return run.parent?.owner || start < 0
+    ? entries.filter(({ event }) => STEP_FAULTS.includes(event))
+    : entries.slice(start);
+}
+
+function checkHandlers(seen, check) {
+  const [entries, { calls }] = [voiced(seen), seen];
   const abandoned = entries.filter(({ error }) => error?.startsWith('The handler did not finish')).length;
   const owed = entries.filter(({ event }) => Object.values(ENDINGS).includes(event)).length;
   const called = new Set(calls.filter(({ name }) => name in ENDINGS).map(({ key }) => key)).size;
-  check(called + abandoned >= owed, 'every ending has its handler called');
+  check(called + abandoned >= owed && called <= owed, 'every ending has its handler called');
 }
 
 function checkSignals({ world, observer, sent }, { run, entries }, check) {
@@ -108,8 +131,9 @@ function checkWaiter({ observer }, run, check) {
   check(wins < need && wins + open >= need, 'no waiter is stranded');
 }
 
-function checkLog(world, { run, entries }, check) {
-  const lines = world.lines.filter((line) => line.workflow_id === run.id && line.event_id);
+function checkLog(world, seen, check) {
+  const [entries, { run }] = [voiced(seen), seen];
+  const lines = world.lines.filter((line) => (line.part_id ?? line.workflow_id) === run.id && line.event_id);
   const logged = [...new Map(lines.map((line) => [line.event_id, line.event])).values()].sort();
   const expected = entries
     .map(({ event }) => event)

@@ -8,6 +8,8 @@ export const SIGNALS = ['red', 'blue'];
  */
 export function generateWorkflows(roll, sleep) {
   const plans = new Map();
+  const workflows = [];
+  const undoRate = roll.pick([0, 0, 0.3, 0.8]);
   let names = 0;
 
   /** User code as it really behaves: mostly quick, sometimes slow, throwing or hanging. */
@@ -36,8 +38,10 @@ export function generateWorkflows(roll, sleep) {
   const makers = {
     step(chain, name) {
       const options = { maxAttempts: roll.int(1, 5), timeout: { seconds: roll.pick([5, 20, 60, 400]) } };
-      plans.set(name, { kind: 'step', ...options });
-      return chain.step(name, counted(name), options);
+      const compensate = roll.chance(undoRate) ? handler : undefined;
+      plans.set(name, { kind: 'step', ...options, compensate });
+      const compensateOptions = compensate && { ...options, maxAttempts: 2 };
+      return chain.step(name, counted(name), { ...options, compensate, compensateOptions });
     },
     delay(chain, name) {
       const seconds = roll.pick([0.5, 3, 40, 200, 901]);
@@ -51,27 +55,90 @@ export function generateWorkflows(roll, sleep) {
     workflows(chain, name) {
       const quorum = roll.pick(['all', 'any']);
       plans.set(name, { kind: 'workflows', quorum });
-      return chain.waitForWorkflows(({ others }) => others, { ...patience(name), quorum, as: '_seen' });
+      return chain.waitForWorkflows(({ others = ['run0'] }) => others, {
+        ...patience(name),
+        quorum,
+        as: '_seen',
+      });
+    },
+    branch(chain, name, place) {
+      const [verdict, arm] = [roll.chance(0.5), (block) => extend(block, roll.int(1, 2), within(place))];
+      plans.set(name, { kind: 'branch' });
+      return chain.branch(name, () => verdict, arm, roll.pick([arm, undefined]));
+    },
+    loop(chain, name, place) {
+      const [counter, times, maxIterations] = [`count${names++}`, roll.int(1, 3), roll.int(2, 4)];
+      plans.set(name, { kind: 'loop', maxIterations });
+      const body = (block) => makers.step(extend(block, roll.int(0, 1), within(place)), counter);
+      return chain.repeatUntil(name, body, (state) => state[counter] % times === 0, { maxIterations });
+    },
+    parallel(chain, name, place) {
+      const keys = roll.several(1, 3, (index) => `b${index}`);
+      plans.set(name, { kind: 'parallel', count: keys.length, need: keys.length, concurrency: keys.length });
+      return chain.parallel(name, Object.fromEntries(keys.map((key) => [key, part(place)])));
+    },
+    each(chain, name, place) {
+      // Over 100 items are worked through by groups.
+      const isLong = place.depth === 0 && !place.isChild && roll.chance(0.02);
+      const count = isLong ? roll.pick([101, 230]) : roll.int(1, 4);
+      const concurrency = isLong ? 30 : roll.int(1, 3);
+      const quorum = roll.pick(['all', 'any', roll.int(1, count)]);
+      plans.set(name, { kind: 'each', count, concurrency, need: { all: count, any: 1 }[quorum] ?? quorum });
+      const items = Array.from({ length: count }, (_, index) => index * 7);
+      const body = (block) => {
+        plans.set(`${name}:echo`, { kind: 'step', maxAttempts: 3 });
+        const echo = block.step(`${name}:echo`, ({ item }) => ({ echo: item, [`${name}:echo`]: 1 }));
+        return isLong ? makers.step(echo, `step${names++}`) : part(place)(echo);
+      };
+      return chain.forEach(name, () => items, body, { concurrency, quorum });
+    },
+    child(chain, name, place) {
+      plans.set(name, { kind: 'child', count: 1, need: 1, concurrency: 1 });
+      return chain.runWorkflow(name, makeWorkflow({ depth: place.depth + 1, isChild: true }));
     },
   };
-  const KINDS = ['step', 'step', 'step', 'step', 'delay', 'delay', 'signal', 'workflows'];
+  const PLAIN = ['step', 'step', 'step', 'step', 'delay', 'delay', 'signal', 'workflows'];
+  const NESTED = roll.chance(0.6) ? ['branch', 'loop', 'parallel', 'each', 'each', 'child'] : [];
 
-  const extend = (chain, length) =>
-    roll
-      .several(length, length, () => roll.pick(KINDS))
-      .reduce((built, kind) => makers[kind](built, `${kind}${names++}`), chain);
+  const within = (place, more?) => ({ ...place, depth: place.depth + 1, ...more });
 
-  const workflows = roll.several(1, 2, (index) => {
-    const name = `flow${index}`;
-    let chain = extend(workflow(name), roll.pick([1, 2, 3, 4, 6, 14]))
-      .onDeadline(handler)
-      .onCancel(handler);
+  const part = (place) => (block) => {
+    const built = extend(block, roll.int(1, 2), within(place, { isPart: true }));
+    return roll.chance(0.15) ? built.mustCompleteWithin({ seconds: roll.pick([2, 30]) }) : built;
+  };
+
+  function extend(chain, length, place) {
+    const kinds = [...PLAIN, ...(place.depth < 2 && length < 10 ? NESTED : [])].filter(
+      (kind) => !(place.isPart && kind === 'signal'),
+    );
+    return roll
+      .several(length, length, () => roll.pick(kinds))
+      .reduce((built, kind) => makers[kind](built, `${kind}${names++}`, place), chain);
+  }
+
+  function makeWorkflow(place) {
+    const name = `flow${names++}`;
+    const length = roll.pick(place.isChild ? [1, 2] : [1, 2, 3, 4, 6, 14]);
+    let chain = extend(workflow(name), length, place).onDeadline(handler).onCancel(handler);
     const leads = [1, 20, 250].filter(() => roll.chance(0.2));
     for (const seconds of leads) chain = chain.beforeDeadline({ seconds }, handler);
-    const seconds = roll.pick([undefined, 2, 6, 30, 90, 300, 1200, 30_000]);
+    const seconds = roll.pick([
+      undefined,
+      2,
+      6,
+      30,
+      90,
+      300,
+      1200,
+      30_000,
+      ...(NESTED.length > 0 ? [300, 1200, undefined] : []),
+    ]);
     const whileWaiting = seconds ? roll.pick(['defer', 'defer', 'stop-clock', 'expire']) : 'defer';
     plans.set(name, { withinMs: seconds && seconds * 1000, whileWaiting, leads });
-    return seconds ? chain.mustCompleteWithin({ seconds }, { whileWaiting }) : chain;
-  });
-  return { workflows, plans };
+    workflows.push(seconds ? chain.mustCompleteWithin({ seconds }, { whileWaiting }) : chain);
+    return workflows.at(-1);
+  }
+
+  const roots = roll.several(1, 2, () => makeWorkflow({ depth: 0 }));
+  return { workflows, roots, plans };
 }

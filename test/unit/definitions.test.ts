@@ -4,6 +4,9 @@ import { createCatalog, flowOf } from '../../shared/workflow/catalog.js';
 
 const noop = () => undefined;
 const one = () => workflow('w').step('a', noop);
+const block = (builder) => builder.step('inner', noop);
+const nested = (depth) => (builder) =>
+  depth > 0 ? builder.branch(`b${depth}`, noop, nested(depth - 1)) : block(builder);
 
 test.each([
   [() => [one().step('a', noop)], 'Workflow "w": two steps are named "a"'],
@@ -36,6 +39,29 @@ test.each([
   [() => [one().step('b', noop, { timeout: { minutes: 14 } })], 'is 840 seconds; the limit is 780 seconds'],
   [() => [one().step('b', noop, { backoff: { factor: 0 } })], 'factor must be 1 or more'],
   [() => [one().waitForWorkflows(noop, { quorum: 'most' })], 'quorum'],
+  [() => [one().step('b', noop, { compensate: 'undo' })], 'compensate takes a function'],
+  [() => [one().step('b', noop, { compensateOptions: {} })], 'compensateOptions needs a compensate'],
+  [() => [one().branch('b', noop, (b) => b.step('a', noop))], 'two steps are named "a"'],
+  [() => [one().branch('b', noop, (b) => void b.step('c', noop))], 'branch "b" has no steps'],
+  [() => [one().branch('b', noop, (b) => block(b).mustCompleteWithin({ days: 1 }))], "can't have a deadline"],
+  [() => [one().repeatUntil('b', block, noop)], 'maxIterations must be a whole number from 1 to 10000'],
+  [() => [one().parallel('b', [block])], 'takes an object of named branches'],
+  [
+    () => [one().parallel('b', { x: (b) => b.waitForSignal('s') })],
+    'branch "x" of parallel "b" can\'t wait for a signal',
+  ],
+  [() => [one().forEach('b', noop, (b) => block(b).onDeadline(noop))], "can't have a handler"],
+  [
+    () => [one().forEach('b', noop, block, { concurrency: 101 })],
+    'concurrency must be a whole number from 1 to 100',
+  ],
+  [() => [nested(11)(one())], 'is 11 blocks deep; the limit is 10'],
+  [() => [one().runWorkflow('b', 'other')], 'takes a workflow, not "other"'],
+  [
+    () => [one().runWorkflow('b', block(workflow('other')))],
+    'runs "other", so the module must list that too',
+  ],
+  [() => [one().runWorkflow('b', one())], 'Workflow "w" runs itself'],
   [() => [workflow('w', { input: {} })], 'must be a Standard Schema'],
   [() => [one(), undefined], 'undefined is not a workflow'],
   [() => one(), 'export default [myWorkflow]'],
@@ -51,7 +77,13 @@ test('unnamed waits are named after the step before, uniquely', () => {
     .delay({ days: 1 })
     .waitForSignal('ok')
     .delay({ days: 1 });
-  expect([...flowOf(flow).nodes.keys()]).toEqual(['start:delay', 'a', 'a:delay', 'a:ok', 'a:delay:2']);
+  expect([...flowOf(flow).nodes.keys()].reverse()).toEqual([
+    'start:delay',
+    'a',
+    'a:delay',
+    'a:ok',
+    'a:delay:2',
+  ]);
 });
 
 test('a builder can be awaited and extended without being changed', async () => {
