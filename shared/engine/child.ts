@@ -43,21 +43,22 @@ export function follow(turn: Turn, { directive, seed }: DirectiveEvent): void {
   const { run } = turn;
   const { parent } = run;
   if (!parent || directive.seq <= parent.directive.seq) return;
-  const [before, deadlineAt] = [parent.directive, deadlineOf(run)];
+  const before = parent.directive;
+  if (isGoing(directive.order) && directive.round > before.round && canRevive(run))
+    retry(turn, directive.extendTo);
+  const deadlineAt = deadlineOf(run);
   parent.directive = directive;
+  if (isFinished(run)) return;
   if (!isGoing(directive.order)) return stop(turn, parent);
 
-  const isRevived = directive.round > before.round && canRevive(run);
-  if (isRevived) retry(turn, directive.extendTo);
-  if (isFinished(run)) return;
   if (run.phase.kind === 'unborn') {
     if (!seed || 'failure' in seed)
       return fail(turn, 'step_failed', seed?.failure ?? 'It was never started.');
     sow(turn, parent, seed);
-  } else if (!isRevived && deadlineAt !== undefined && deadlineOf(run) !== deadlineAt) {
+  } else if (deadlineOf(run) !== deadlineAt) {
+    resetWarnings(run);
     record(turn, 'workflow_deadline_extended', { deadlineAt: deadlineOf(run) });
   }
-  if (deadlineOf(run) !== deadlineAt) resetWarnings(run);
 
   if (directive.order === 'hold' && run.status !== 'paused') pause(turn);
   if (directive.order === 'run' && before.order === 'hold' && run.status === 'paused') resume(turn);
@@ -76,7 +77,6 @@ function sow(turn: Turn, parent: Parent, { withinMs, scope, group, ...work }: Se
 }
 
 function stop(turn: Turn, { id, directive }: Parent): void {
-  if (isFinished(turn.run)) return;
   if (directive.order === 'expire') expire(turn, directive.deadlineAt ?? turn.now);
   else if (directive.order === 'fail') fail(turn, 'parent_failed', `Its parent, ${quote(id)}, failed.`);
   else cancel(turn);
