@@ -30,6 +30,7 @@ export function nextDueAt(run: Run, now: EpochMs): EpochMs | undefined {
   const lapse = earliest(run.lease?.until, ...run.owed.map(({ at }) => at));
   const due = earliest(expiry, ...chores(run, now), lapse && lapse + CRASH_CHECK_MS);
   // Too early is harmless and changing an index key costs two writes, so it is kept from step to step.
-  const stillServes = run.lease && run.dueAt !== undefined && run.dueAt > now && run.dueAt <= (due ?? 0);
-  return stillServes ? run.dueAt : due;
+  if (due === undefined || run.dueAt === undefined) return due;
+  const isAtWork = run.lease !== undefined || !needsTimer({ at: due });
+  return isAtWork && run.dueAt > now && run.dueAt <= due ? run.dueAt : due;
 }

@@ -1,11 +1,9 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { run } from '../support/shell.js';
+import { installFromConda } from '../support/conda.js';
+import { freePort } from '../support/free-port.js';
 
 const PACKAGES = [
   'python=3.12',
@@ -28,32 +26,10 @@ main()`;
 
 export const tool = (name) => join(PREFIX, 'bin', name);
 
-export async function installTools() {
-  const receipt = join(PREFIX, `.installed-${PACKAGES.join('+')}`);
-  if (existsSync(receipt)) return;
-  await run('micromamba', [
-    'create',
-    '--yes',
-    '--prefix',
-    PREFIX,
-    '--override-channels',
-    '--channel',
-    'conda-forge',
-    ...PACKAGES,
-  ]).catch((error) => {
-    throw error.code === 'ENOENT'
-      ? new Error('The rehearsal takes its programs from conda-forge. Install micromamba first.')
-      : error;
-  });
-  writeFileSync(receipt, '');
-}
+export const installTools = () => installFromConda(PREFIX, PACKAGES);
 
 export async function startMoto() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
-
+  const port = await freePort();
   const moto = spawn(tool('python'), ['-c', MOTO_SERVER, '-H', '127.0.0.1', '-p', String(port)], {
     stdio: 'ignore',
   });

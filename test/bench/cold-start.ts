@@ -1,0 +1,47 @@
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { buildSync } from 'esbuild';
+import { bundleFunction, ESBUILD_OPTIONS } from '../../infra/bundle.js';
+import { ENV } from '../../shared/aws/environment.js';
+import { run } from '../support/shell.js';
+import { median } from './harness.js';
+
+const ROUNDS = 31;
+
+/** The same clients and commands, made as the module loads, and nothing else. */
+const SDK_ALONE = `
+  import { DynamoDBClient, GetItemCommand, PutItemCommand, QueryCommand } from '@aws-sdk/client-dynamodb';
+  import { SendMessageBatchCommand, SQSClient } from '@aws-sdk/client-sqs';
+  const held = [new DynamoDBClient(), new SQSClient(), GetItemCommand, PutItemCommand, QueryCommand, SendMessageBatchCommand];
+  export const handler = async () => held;`;
+
+/** In a new process. The empty batch makes the runner load and compile its workflows too. */
+async function loadMs(bundle) {
+  const script = `
+    const began = performance.now();
+    const { handler } = await import(${JSON.stringify(pathToFileURL(bundle))});
+    await handler({ Records: [] }, { getRemainingTimeInMillis: () => 900_000 });
+    console.log(String(performance.now() - began));`;
+  const env = Object.fromEntries(
+    [ENV.runsTable, ENV.historyTable, ENV.queueUrl].map((name) => [name, 'unused']),
+  );
+  return Number(await run(process.execPath, ['--input-type=module'], { input: script, env }));
+}
+
+export async function coldStart() {
+  const folder = bundleFunction('step-runner', {
+    workflows: fileURLToPath(new URL('workflows.ts', import.meta.url)),
+  });
+  const [runner, sdk] = [join(folder, 'index.mjs'), join(folder, 'sdk.mjs')];
+  buildSync({
+    ...ESBUILD_OPTIONS,
+    stdin: { contents: SDK_ALONE, resolveDir: fileURLToPath(new URL('.', import.meta.url)) },
+    outfile: sdk,
+  });
+
+  const rounds = [];
+  for (let round = 0; round < ROUNDS; round++) rounds.push([await loadMs(runner), await loadMs(sdk)]);
+  const [ours, theirs] = [0, 1].map((side) => median(rounds.map((round) => round[side])));
+  return { bundle_kb: statSync(runner).size / 1000, cold_start_ms: ours, cold_start_vs_sdk: ours / theirs };
+}

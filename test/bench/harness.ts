@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BatchWriteItemCommand } from '@aws-sdk/client-dynamodb';
+import { SendMessageCommand } from '@aws-sdk/client-sqs';
+import { marshall } from '@aws-sdk/util-dynamodb';
+import pMap from 'p-map';
+import { startEmbedded } from '../../cli/embedded/engine.js';
+import { toRow } from '../../shared/aws/row.js';
+import { newRun } from '../../shared/engine/dispatch.js';
+import { range } from '../../shared/engine/join.js';
+import { transition } from '../../shared/engine/transition.js';
+import { createCatalog } from '../../shared/workflow/catalog.js';
+import { STATE } from './workflows.js';
+
+/** Runs one measurement on fresh embedded services. A fault in the engine would spoil it, so it fails. */
+export async function withEngine(workflows, measure) {
+  const lines = [];
+  const engine = await startEmbedded({
+    loadWorkflows: async () => workflows,
+    log: (line) => lines.push(line),
+  });
+  const { sqs, queueUrl } = engine.connection;
+  const dispatch = (workflow) => {
+    const MessageBody = JSON.stringify({ type: 'dispatch', workflow, input: STATE });
+    return sqs.send(new SendMessageCommand({ QueueUrl: queueUrl, MessageBody }));
+  };
+  try {
+    const result = await measure({ ...engine, lines, dispatch });
+    const fault = lines.find(({ event }) => event === 'engine_error');
+    if (fault) throw new Error(`The engine met a fault: ${fault.error}`);
+    return result;
+  } finally {
+    await engine.stop();
+  }
+}
+
+/** Stores runs as the engine leaves them once they sleep, without the cost of dispatching each. */
+export async function storeSleepers({ dynamodb, runsTable }, flow, ids, dispatchedAt, deadline?) {
+  const catalog = createCatalog([flow]);
+  const host = { actor: 'runner', catalog, runsSteps: true, alone: true, endsAt: Infinity };
+  const put = (id) => {
+    const fresh = newRun(catalog.get(flow.name), {
+      id,
+      state: JSON.stringify(STATE),
+      dispatchedAt,
+      deadline,
+    });
+    const started = transition(fresh, [], dispatchedAt, host);
+    const receipts = started.effects.map(({ id }) => ({ type: 'effect_done', id }));
+    return {
+      PutRequest: { Item: marshall(toRow(transition(started.run, receipts, dispatchedAt, host).run)) },
+    };
+  };
+  const store = (batch) => {
+    const puts = ids.slice(batch * 25, (batch + 1) * 25).map(put);
+    return dynamodb.send(new BatchWriteItemCommand({ RequestItems: { [runsTable]: puts } }));
+  };
+  await pMap(range(Math.ceil(ids.length / 25)), store, { concurrency: 4 });
+}
+
+export async function waitUntil(isDone) {
+  const giveUpAt = Date.now() + 120_000;
+  while (!isDone()) {
+    if (Date.now() > giveUpAt) throw new Error(`Gave up waiting for ${isDone}`);
+    await sleep(2);
+  }
+}
+
+/** Starts each at its own time, however long the others take. */
+export const paced = (count, everyMs, start) =>
+  Promise.all(range(count).map((index) => sleep(index * everyMs).then(start)));
+
+export const percentile = (values, share) =>
+  values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
+export const median = (values) => percentile(values, 0.5);

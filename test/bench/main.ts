@@ -1,0 +1,75 @@
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { columns } from '../../cli/output/terminal.js';
+import { NO_AWS } from '../support/no-aws.js';
+import { coldStart } from './cold-start.js';
+import { cost, idle } from './cost.js';
+import { dbos } from './dbos.js';
+import { lateness } from './lateness.js';
+import { massExpiry, sweepReads } from './sweeps.js';
+import { throughput } from './throughput.js';
+
+// npm run bench -- [NAME…] [--json] [--dbos]
+Object.assign(process.env, NO_AWS);
+const { values, positionals } = parseArgs({
+  options: { json: { type: 'boolean' }, dbos: { type: 'boolean' } },
+  allowPositionals: true,
+});
+
+// Those that are timed come before those that fill the heap.
+const BENCHMARKS = {
+  cost,
+  lateness,
+  throughput,
+  ...(values.dbos && { dbos }),
+  coldStart,
+  idle,
+  massExpiry,
+  sweepReads,
+};
+
+const atMost = (limit) => [`≤ ${limit}`, (value) => value <= limit];
+const under = (limit) => [`< ${limit}`, (value) => value < limit];
+const TARGETS = {
+  write_units_per_run: atMost(20),
+  sqs_requests_per_run: atMost(3),
+  invocations_per_run: atMost(1),
+  usd_per_million_runs: atMost(16),
+  idle_usd_per_month: under(1),
+  lateness_p99_ms: atMost(100),
+  sweep_read_growth: atMost(1.1),
+  mass_expiry_growth: atMost(1.3),
+  mass_expiry_memory_mb: under(256),
+  throughput_vs_bare: ['≥ 0.6', (value) => value >= 0.6],
+  bundle_kb: atMost(600),
+  cold_start_vs_sdk: atMost(1.3),
+};
+
+const unknown = positionals.find((name) => !(name in BENCHMARKS));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Use ${Object.keys(BENCHMARKS).join(', ')}.`);
+  process.exit(2);
+}
+
+console.error(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0].model}`);
+const results = {};
+for (const name of positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)) {
+  console.error(`Measuring ${name}…`);
+  Object.assign(results, await BENCHMARKS[name]());
+}
+
+const rounded = (value) => Number(value.toFixed(value < 100 ? 2 : 0));
+const rows = Object.entries(results).map(([key, value]) => {
+  const [target = '', holds] = TARGETS[key] ?? [];
+  return [key, rounded(value), target, holds ? (holds(value) ? 'met' : 'MISSED') : ''];
+});
+console.log(
+  values.json
+    ? JSON.stringify(Object.fromEntries(rows))
+    : columns(
+        rows.map((row) => row.map(String)),
+        ['', 'MEASURED', 'TARGET', ''],
+      ),
+);
+// DBOS's sleeping workflows would hold the process for an hour.
+process.exit();

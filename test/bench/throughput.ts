@@ -1,0 +1,65 @@
+import { PutItemCommand } from '@aws-sdk/client-dynamodb';
+import { marshall } from '@aws-sdk/util-dynamodb';
+import { DEFAULT_CONCURRENCY } from '../../cli/embedded/engine.js';
+import { startEventSource } from '../../cli/embedded/event-source.js';
+import { QUEUE } from '../../shared/aws/queues.js';
+import { median, waitUntil, withEngine } from './harness.js';
+import { standard, STEPS } from './workflows.js';
+
+export const THROUGHPUT = { runs: 300, rounds: 5 };
+
+/** From a full queue to an empty one. `start` gives an event source, and a count of finished runs. */
+function stepsPerSecond(start) {
+  return withEngine([standard], async (engine) => {
+    for (let run = 0; run < THROUGHPUT.runs; run++) await engine.dispatch('standard');
+    const began = performance.now();
+    const { source, finished } = start(engine);
+    await waitUntil(() => finished() === THROUGHPUT.runs);
+    await source.idle();
+    const seconds = (performance.now() - began) / 1000;
+    await source.stop();
+    return (THROUGHPUT.runs * STEPS) / seconds;
+  });
+}
+
+const curfew = ({ startRunners, lines }) => ({
+  source: startRunners(),
+  finished: () => lines.filter(({ event }) => event === 'workflow_completed').length,
+});
+
+/** The least that any engine could do: take the message, and write once to start and once for each step. */
+function bare({ connection }) {
+  let finished = 0;
+  async function run({ messageId: id, body }) {
+    const state = JSON.stringify(JSON.parse(body).input);
+    for (let version = 1; version <= STEPS + 1; version++) {
+      const condition =
+        version === 1
+          ? { ConditionExpression: 'attribute_not_exists(id)' }
+          : {
+              ConditionExpression: 'version = :previous',
+              ExpressionAttributeValues: marshall({ ':previous': version - 1 }),
+            };
+      await connection.dynamodb.send(
+        new PutItemCommand({
+          TableName: connection.runsTable,
+          Item: marshall({ id, version, state }),
+          ...condition,
+        }),
+      );
+    }
+    finished += 1;
+  }
+  const handler = ({ Records }) => Promise.all(Records.map(run)).then(() => ({ batchItemFailures: [] }));
+  const options = { concurrency: DEFAULT_CONCURRENCY, batchSize: QUEUE.batchSize, onError: console.error };
+  return { source: startEventSource(connection, handler, options), finished: () => finished };
+}
+
+export async function throughput() {
+  const rounds = [];
+  // They take turns, and the first round only warms up.
+  for (let round = 0; round <= THROUGHPUT.rounds; round++)
+    rounds.push([await stepsPerSecond(curfew), await stepsPerSecond(bare)]);
+  const [ours, theirs] = [0, 1].map((side) => median(rounds.slice(1).map((round) => round[side])));
+  return { steps_per_second: ours, bare_steps_per_second: theirs, throughput_vs_bare: ours / theirs };
+}
