@@ -18,28 +18,27 @@ export const NEVER: EpochMs = 8.64e15;
 
 export type Row = Record<string, unknown>;
 
-export function toRow(whole: Run): Row {
-  const { history, filed, deadlineAt, deleteAt, ...run } = whole;
+export function toRow(run: Run): Row {
+  const { id, status, deadlineAt } = run;
+  const shard = parseInt(digest(4, id), 16) % SHARDS;
   // Entering an index costs a write. A part is there only so that a deadline of its own is swept.
-  const isListed = isPart(whole)
-    ? deadlineAt !== undefined && run.status === 'running'
-    : run.status !== 'completed';
-  const shard = parseInt(digest(4, run.id), 16) % SHARDS;
-  const fields = Object.entries(run).filter(([, value]) => !Array.isArray(value) || value.length > 0);
-  return renameKeys(
-    {
-      format: FORMAT,
-      ...Object.fromEntries(fields),
-      deadlineAt: deadlineAt ?? NEVER,
-      history: packEntries(history, run.dispatchedAt),
-      filed: filed || undefined,
-      statusShard: isListed ? `${run.status}#${shard}` : undefined,
-      dueShard: run.dueAt === undefined ? undefined : String(shard),
-      ttl: ttlOf(deleteAt),
-    },
-    snakeCase,
-  );
+  const isListed = isPart(run) ? deadlineAt !== undefined && status === 'running' : status !== 'completed';
+  const row: Row = {
+    format: FORMAT,
+    ...run,
+    deadlineAt: deadlineAt ?? NEVER,
+    history: packEntries(run.history, run.dispatchedAt),
+    filed: run.filed || undefined,
+    statusShard: isListed ? `${status}#${shard}` : undefined,
+    dueShard: run.dueAt === undefined ? undefined : String(shard),
+    deleteAt: undefined,
+    ttl: ttlOf(run.deleteAt),
+  };
+  for (const list of LISTS) if (run[list].length === 0) row[list] = undefined;
+  return renameKeys(row, snakeCase);
 }
+
+const LISTS = Object.keys(emptyLists()) as (keyof ReturnType<typeof emptyLists>)[];
 
 export const ttlOf = (deleteAt: EpochMs | undefined): number | undefined =>
   deleteAt === undefined ? undefined : Math.ceil(deleteAt / SECOND);

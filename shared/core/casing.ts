@@ -1,16 +1,34 @@
 import { isRecord, type State } from './json.js';
 
-export const snakeCase = (key: string): string => key.replace(/[A-Z]/g, (upper) => `_${upper.toLowerCase()}`);
-export const camelCase = (key: string): string =>
-  key.replace(/_([a-z])/g, (_, lower: string) => lower.toUpperCase());
+type Rename = (key: string) => string;
+
+/** Every write renames the same few dozen keys. */
+function remembering(rename: Rename): Rename {
+  const known = new Map<string, string>();
+  return (key) => {
+    const renamed = known.get(key) ?? rename(key);
+    known.set(key, renamed);
+    return renamed;
+  };
+}
+
+export const snakeCase = remembering((key) => key.replace(/[A-Z]/g, (upper) => `_${upper.toLowerCase()}`));
+export const camelCase = remembering((key) =>
+  key.replace(/_([a-z])/g, (_, lower: string) => lower.toUpperCase()),
+);
 
 /** Renames keys at every depth and drops undefined values. Not for users' data, whose keys are their own. */
-export function renameKeys(record: object, rename: (key: string) => string): State {
-  const visit = (value: unknown): unknown =>
-    Array.isArray(value) ? value.map(visit) : isRecord(value) ? renameKeys(value, rename) : value;
+export function renameKeys(record: object, rename: Rename): State {
   const renamed: State = {};
-  for (const [key, value] of Object.entries(record)) {
-    if (value !== undefined) renamed[rename(key)] = visit(value);
+  for (const key of Object.keys(record)) {
+    const value = (record as State)[key];
+    if (value !== undefined) renamed[rename(key)] = renameWithin(value, rename);
   }
   return renamed;
+}
+
+function renameWithin(value: unknown, rename: Rename): unknown {
+  if (typeof value !== 'object') return value;
+  if (Array.isArray(value)) return value.map((member) => renameWithin(member, rename));
+  return isRecord(value) ? renameKeys(value, rename) : value;
 }

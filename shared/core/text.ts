@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { InvalidInputError } from './errors.js';
 import { checkLimit, LIMITS } from './limits.js';
@@ -37,7 +37,7 @@ export function checkName(what: string, name: unknown): string {
 
 /** A stable fingerprint of some values. Rows hold these, so it must never change. */
 export function digest(length: number, ...values: unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(values)).digest('hex').slice(0, length);
+  return hash('sha256', JSON.stringify(values)).slice(0, length);
 }
 
 export function listOf(words: readonly string[]): string {

@@ -92,7 +92,15 @@ export function record(
     owe(turn, { kind: 'log', entry });
 }
 
-export const unfiledBytes = (run: Run): number => bytes(JSON.stringify(run.history));
+/** Each transition asks several times, and an entry never changes. */
+const sizes = new WeakMap<Entry, number>();
+
+export function unfiledBytes({ history }: Run): number {
+  return history.reduce((sum, entry) => {
+    if (!sizes.has(entry)) sizes.set(entry, bytes(JSON.stringify(entry)));
+    return sum + (sizes.get(entry) ?? 0);
+  }, 0);
+}
 
 /** A run takes on nothing new while its history piles up, so that its row always has room to expire. */
 export const isBacklogged = (run: Run): boolean => unfiledBytes(run) > LIMITS.unfiledHistoryBytes;

@@ -30,9 +30,12 @@ export interface Transition extends Turn {
  * An event that the run can't accept throws a `CurfewError`.
  */
 export function transition(before: Run, events: readonly Event[], now: EpochMs, host: Host): Transition {
-  const snapshot = JSON.stringify(before);
-  const turn: Turn = { run: JSON.parse(snapshot) as Run, now, host, effects: [] };
-  const { run } = turn;
+  const snapshot = snapshotOf(before);
+  const run = Object.assign(JSON.parse(snapshot) as Run, {
+    state: before.state,
+    history: [...before.history],
+  });
+  const turn: Turn = { run, now, host, effects: [] };
 
   if (run.version === 0 && !run.parent) record(turn, 'workflow_started', { deadlineAt: run.deadlineAt });
   for (const event of events) apply(turn, event);
@@ -43,9 +46,14 @@ export function transition(before: Run, events: readonly Event[], now: EpochMs, 
   scheduleDeletion(turn);
   if (host.actor !== 'client') claimEffects(turn);
 
-  const changed = JSON.stringify(run) !== snapshot;
+  const changed = run.state !== before.state || snapshotOf(run) !== snapshot;
   if (changed) Object.assign(run, { version: run.version + 1, dueAt: nextDueAt(run, now) });
   return { ...turn, changed };
+}
+
+/** The state and the history's entries are most of a run, and are never edited in place, so they aren't copied. */
+function snapshotOf(run: Run): string {
+  return JSON.stringify({ ...run, state: '', history: run.history.length });
 }
 
 function apply(turn: Turn, event: Event): void {

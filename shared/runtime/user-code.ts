@@ -37,14 +37,17 @@ export async function callStep(
   const ctx: StepContext = {
     workflowId: ownerOf(run),
     attempt: run.attempts,
-    idempotencyKey: undoes
-      ? keyFor(run, 'undo', run.undo.length)
-      : keyFor(run, 'step', step, ...iterationOf(run)),
+    // These cost something to make, and many steps use none of them.
+    get idempotencyKey() {
+      return undoes ? keyFor(run, 'undo', run.undo.length) : keyFor(run, 'step', step, ...iterationOf(run));
+    },
     get deadlineAt() {
       return dateOf(deadlineAt());
     },
+    get signal() {
+      return abort.signal;
+    },
     remainingMs: () => Math.max(0, (deadlineAt() ?? Infinity) - clock.now()),
-    signal: abort.signal,
     log: loggerFor(ports, run, step),
   };
   const call: UserCall = {
