@@ -7,7 +7,7 @@ import { ENV } from '../../shared/aws/environment.js';
 import { run } from '../support/shell.js';
 import { median } from './harness.js';
 
-const ROUNDS = 31;
+const ROUNDS = 101;
 
 /** The same clients and commands, made as the module loads, and nothing else. */
 const SDK_ALONE = `
@@ -42,6 +42,10 @@ export async function coldStart() {
 
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++) rounds.push([await loadMs(runner), await loadMs(sdk)]);
-  const [ours, theirs] = [0, 1].map((side) => median(rounds.map((round) => round[side])));
-  return { bundle_kb: statSync(runner).size / 1000, cold_start_ms: ours, cold_start_vs_sdk: ours / theirs };
+  return {
+    bundle_kb: statSync(runner).size / 1000,
+    cold_start_ms: median(rounds.map(([ours]) => ours)),
+    // The machine's speed drifts, so each load is compared with the one beside it.
+    cold_start_vs_sdk: median(rounds.map(([ours, theirs]) => ours / theirs)),
+  };
 }
