@@ -4,23 +4,31 @@ import { marshall } from '@aws-sdk/util-dynamodb';
 import { expect, test } from 'vitest';
 import { SqsQueue } from '../../shared/aws/sqs-queue.js';
 import { STATUSES } from '../../shared/core/status.js';
+import { composedWorkflows } from '../fixtures/format-1-composed-workflows.js';
 import { fixtureWorkflows } from '../fixtures/format-1-workflows.js';
 import { embedded } from '../support/embedded.js';
 import { eventually } from '../support/helpers.js';
 
-// What a release stored. It is never regenerated: if this test fails, the code needs a migration.
-const fixture = JSON.parse(readFileSync(new URL('../fixtures/format-1.json', import.meta.url), 'utf8'));
-
-test('runs and messages stored in format 1 open whole, and go on to their ends', async () => {
-  const calls = [];
-  const engine = await embedded(fixtureWorkflows(calls, { isHealthy: true }), {
-    runners: false,
-    now: new Date(fixture.now),
-  });
+/** What a release stored. It is never regenerated: if these tests fail, the code needs a migration. */
+async function open(file, workflows) {
+  const fixture = JSON.parse(readFileSync(new URL(`../fixtures/${file}`, import.meta.url), 'utf8'));
+  const engine = await embedded(workflows, { runners: false, now: new Date(fixture.now) });
   const { dynamodb, sqs, runsTable, historyTable } = engine.connection;
   const put = (TableName) => (row) => dynamodb.send(new PutItemCommand({ TableName, Item: marshall(row) }));
   await Promise.all([...fixture.runs.map(put(runsTable)), ...fixture.history.map(put(historyTable))]);
   await new SqsQueue(sqs, engine.connection).send(fixture.messages);
+  return engine;
+}
+
+const callsOf = (calls, id) =>
+  calls
+    .filter((call) => call.startsWith(`${id} `))
+    .map((call) => call.slice(id.length + 1))
+    .join(' ');
+
+test('runs and messages stored in format 1 open whole, and go on to their ends', async () => {
+  const calls = [];
+  const engine = await open('format-1.json', fixtureWorkflows(calls, { isHealthy: true }));
 
   for (const status of STATUSES)
     expect((await engine.list({ status })).map(({ workflowId }) => workflowId)).toContain(
@@ -53,13 +61,10 @@ test('runs and messages stored in format 1 open whole, and go on to their ends',
     for (const id of completing) expect([id, (await engine.status(id)).status]).toEqual([id, 'completed']);
   });
 
-  const callsOf = (id) =>
-    calls
-      .filter((call) => call.startsWith(`${id} `))
-      .map((call) => call.split(' ')[1])
-      .join(' ');
   expect(
-    ['in_delay', 'in_step', 'failed', 'new', 'owes_handler', 'expired', 'cancelled'].map(callsOf),
+    ['in_delay', 'in_step', 'failed', 'new', 'owes_handler', 'expired', 'cancelled'].map((id) =>
+      callsOf(calls, id),
+    ),
   ).toEqual(['last', 'flaky last', 'flaky last', 'first flaky last', 'onDeadline', '', '']);
   expect((await engine.history('in_delay')).filter(({ event }) => event === 'signal_received')).toHaveLength(
     1,
@@ -68,5 +73,63 @@ test('runs and messages stored in format 1 open whole, and go on to their ends',
   expect((await engine.status('in_step')).state.flaky).toMatchInlineSnapshot(
     `"2f2aa895b0dbc18862b19842cae5ed2e"`,
   );
+  expect(engine.logged('engine_error')).toEqual([]);
+});
+
+test('so do stopped clocks, warnings, timeouts, loops, families and undo stacks', async () => {
+  const calls = [];
+  const engine = await open('format-1-composed.json', composedWorkflows(calls, { isHealthy: true }));
+  const stateOf = async (id) => (await engine.status(id)).state;
+  expect((await engine.status('undoing')).undo).toMatchObject({ remaining: ['charge', 'packed', 'reserve'] });
+
+  const runners = engine.startRunners();
+  for (const id of ['timed_out', 'failed_item', 'failed_slice']) await engine.retry(id);
+  await engine.resume('held_family');
+  await engine.cancel('undoable');
+  await engine.signal('held_family~9bfbc2841cfd6ddfa7ff', 'approved');
+
+  const completed = ['will_time_out', 'timed_out', 'looping', 'failed_item', 'failed_slice', 'held_family'];
+  await eventually(async () => {
+    await runners.idle();
+    engine.skip({ minutes: 10 });
+    await engine.sweep();
+    for (const id of completed) expect([id, (await engine.status(id)).status]).toEqual([id, 'completed']);
+    for (const id of ['undoing', 'undoable'])
+      expect((await engine.status(id)).undo).toMatchObject({ status: 'completed', compensated: 4 });
+    expect(await engine.status('strict')).toMatchObject({
+      errorCode: 'deadline_exceeded',
+      deadlineAt: new Date('2030-01-01T01:30:00Z'),
+    });
+  });
+  // Hours have passed, and none of them counted.
+  await engine.signal('stopped_clock', 'approved');
+  await engine.reaches('stopped_clock', 'completed');
+
+  const undo = 'refund unpack(b) unpack(a) release(7)';
+  const expected = {
+    stopped_clock: '',
+    strict: 'onDeadline',
+    will_time_out: 'onTimeout',
+    timed_out: 'onTimeout',
+    failed_item: 'double(-2) double(3)',
+    failed_slice: `double(-2)${' double(0)'.repeat(99)}`,
+    undoing: undo,
+    undoable: undo,
+  };
+  expect(Object.fromEntries(Object.keys(expected).map((id) => [id, callsOf(calls, id)]))).toEqual(expected);
+  expect((await stateOf('failed_item')).doubled).toEqual([{ twice: 2 }, { twice: -4 }, { twice: 6 }]);
+  expect((await stateOf('failed_slice')).doubled.slice(0, 3)).toEqual([
+    { twice: 2 },
+    { twice: -4 },
+    { twice: 0 },
+  ]);
+  expect((await stateOf('held_family')).both).toEqual({ quick: { first: true }, slow: { child: {} } });
+  expect((await stateOf('looping')).keys).toMatchInlineSnapshot(`
+    [
+      "07ecf0893e0fc9db1c67ec81c2f0c995",
+      "779832cd1bb51e15f2d620704fa8910a",
+      "60a2393297864a418935faeaa84bc4c6",
+    ]
+  `);
   expect(engine.logged('engine_error')).toEqual([]);
 });
