@@ -18,6 +18,10 @@ function setUp(csv) {
 test.each([
   ['a clean file', ['name,email', ...customers].join('\n')],
   ["a spreadsheet's export", `\uFEFF${['name,email', ...customers].join('\r\n')}\r\n\r\n`],
+  ['a file with semicolons', ['name;email', ...customers.map((row) => row.replace('",', '";'))].join('\n')],
+  ['a file with tabs', ['name\temail', ...customers.map((row) => row.replace('",', '"\t'))].join('\n')],
+  ['a file with a comma at the end of each line', ['name,email', ...customers, ''].join(',\n')],
+  ['a file edited by hand', `\n Name , EMAIL\r\n${customers.join('\n,\n')}`],
 ])('imports every row of %s', async (_, csv) => {
   const { engine, input, left } = setUp(csv);
   const { rows, loads } = await engine.result(await engine.dispatch(chunkedImport, input));
@@ -30,7 +34,17 @@ test.each([
 test('one bad row takes the whole import back', async () => {
   const { engine, input, left } = setUp(['name,email', ...customers, 'Nobody,'].join('\n'));
   const run = await engine.dispatch(chunkedImport, input);
-  await expect(engine.result(run)).rejects.toThrow('Row 6 of chunk 2 has no address');
+  await expect(engine.result(run)).rejects.toThrow('Line 27 has no address');
+  expect(left()).toEqual([]);
+});
+
+test.each([
+  ['', 'is empty'],
+  ['email,Email\na@example.com,b@example.com', 'Two columns are named "email"'],
+  [Buffer.from('name,email\nZoë,zoe@example.com', 'latin1'), 'not valid for encoding utf-8'],
+])('so does a file that would be misread: %#', async (csv, cause) => {
+  const { engine, input, left } = setUp(csv);
+  await expect(engine.result(await engine.dispatch(chunkedImport, input))).rejects.toThrow(cause);
   expect(left()).toEqual([]);
 });
 

@@ -1,9 +1,8 @@
-import { createReadStream } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse } from 'csv-parse';
 import { NonRetryableError, workflow } from 'curfew';
 import * as z from 'zod/mini';
+import { readCsv, type Row } from './csv.js';
 
 const input = z.object({
   source: z.string(),
@@ -11,8 +10,6 @@ const input = z.object({
   target: z.string(),
   chunkRows: z._default(z.int().check(z.positive()), 1000),
 });
-
-type Row = Record<string, string>;
 
 /**
  * Imports a CSV file of customers in chunks, five at a time, and leaves all of it or none.
@@ -46,12 +43,11 @@ const staging = (target: string): string => join(target, 'staging');
 const chunkFile = (target: string, index: number): string => join(staging(target), `${index}.json`);
 
 async function split(source: string, target: string, chunkRows: number): Promise<number> {
-  const parser = parse({ columns: true, bom: true, skip_empty_lines: true, trim: true });
   const rows: Row[] = [];
   let chunks = 0;
   const flush = (): Promise<void> => writeFile(chunkFile(target, chunks++), JSON.stringify(rows.splice(0)));
 
-  for await (const row of createReadStream(source).compose(parser) as AsyncIterable<Row>) {
+  for await (const row of await readCsv(source)) {
     if (rows.push(row) === chunkRows) await flush();
   }
   if (rows.length > 0) await flush();
@@ -61,13 +57,13 @@ async function split(source: string, target: string, chunkRows: number): Promise
 /** Stands in for a write to your database. It overwrites, so a second attempt is safe. */
 async function load(target: string, index: number): Promise<{ file: string; rows: number }> {
   const rows = JSON.parse(await readFile(chunkFile(target, index), 'utf8')) as Row[];
-  const bad = rows.findIndex(({ email }) => !email?.includes('@'));
-  if (bad >= 0) throw new NonRetryableError(`Row ${bad + 1} of chunk ${index} has no address under "email".`);
+  const bad = rows.find(({ fields }) => !fields.email?.includes('@'));
+  if (bad) throw new NonRetryableError(`Line ${bad.line} has no address in a column named "email".`);
 
   const file = join(target, `customers-${index}.jsonl`);
   await writeFile(
     file,
-    rows.map((row) => `${JSON.stringify(row)}\n`),
+    rows.map(({ fields }) => `${JSON.stringify(fields)}\n`),
   );
   return { file, rows: rows.length };
 }

@@ -1,10 +1,10 @@
-import { appendFile, copyFile, readFile, rm, stat } from 'node:fs/promises';
+import { appendFile, copyFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parse } from 'csv-parse/sync';
 import { workflow } from 'curfew';
 import * as z from 'zod/mini';
+import { readCsv } from './csv.js';
 
 const BATCH_ROWS = 100;
 const BATCH_PAUSE_MS = 100;
@@ -25,11 +25,8 @@ export const dataImport = workflow('data_import', { input })
     return { tempFile };
   })
   .step('load', async ({ tempFile, target }, ctx) => {
-    const rows = parse<object>(await readFile(tempFile), {
-      columns: true,
-      bom: true,
-      skip_empty_lines: true,
-    });
+    const rows: object[] = [];
+    for await (const { fields } of await readCsv(tempFile)) rows.push(fields);
     // Starting from nothing makes a second attempt safe.
     await rm(target, { force: true });
     for (let start = 0; start < rows.length; start += BATCH_ROWS) {
