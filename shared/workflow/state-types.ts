@@ -8,13 +8,17 @@ export type Simplify<T> = { [K in keyof T]: T[K] } & {};
 /** What is left of a value after a trip through JSON. */
 export type Stored<T> = unknown extends T
   ? T
-  : T extends { toJSON(): infer J }
-    ? J
-    : T extends readonly (infer Member)[]
-      ? (undefined extends Member ? Stored<Exclude<Member, undefined>> | null : Stored<Member>)[]
-      : T extends object
-        ? { [K in keyof T]: Stored<T[K]> }
-        : T;
+  : T extends string | number | boolean | null | undefined
+    ? T
+    : T extends { toJSON(): infer J }
+      ? J
+      : T extends readonly [unknown, ...unknown[]]
+        ? { -readonly [K in keyof T]: StoredMember<T[K]> }
+        : T extends readonly (infer Member)[]
+          ? StoredMember<Member>[]
+          : { [K in keyof T]: Stored<T[K]> };
+
+type StoredMember<T> = undefined extends T ? Stored<Exclude<T, undefined>> | null : Stored<T>;
 
 /** The keys that T certainly has a value for. */
 type SureKeys<T> = { [K in keyof T]-?: undefined extends T[K] ? never : K }[keyof T];
@@ -37,7 +41,9 @@ export type Merge<Base, Patch> = Simplify<
 >;
 
 /* eslint-disable @typescript-eslint/no-invalid-void-type -- a step may return nothing */
-export type StepResult = object | null | undefined | void;
+/** An array or a collection has no keys to merge, and nor does a promise that is taken for the result. */
+export type StepResult =
+  (object & { [Symbol.iterator]?: never; [Symbol.toStringTag]?: never }) | null | undefined | void;
 
 /** The keys that a step's return value adds. */
 export type Patch<Result> = [Result] extends [never]

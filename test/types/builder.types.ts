@@ -69,10 +69,22 @@ workflow<{ count: number }>('kept')
 workflow('w').step('a', ({ later }) => later);
 // @ts-expect-error a step returns an object or nothing
 workflow('w').step('a', () => 5);
+// @ts-expect-error an array has no keys to merge
+workflow('w').step('a', () => Promise.all([1, 2]));
 // @ts-expect-error there is no such unit
 workflow('w').mustCompleteWithin({ hour: 1 });
 // @ts-expect-error a handler is a function
 workflow('w').onDeadline('cleanup');
+
+type Json = string | number | Json[] | { [key: string]: Json };
+type Id = string & { brand: 'Id' };
+workflow<{ id: Id; tree: Json }>('shapes')
+  .step('a', ({ id }) => ({ pair: [id, new Date()] as const, length: 5 }))
+  .step('b', ({ id, pair, tree }) => {
+    expectTypeOf(id).toEqualTypeOf<Id>();
+    expectTypeOf(pair).toEqualTypeOf<[Id, string]>();
+    return { copy: tree };
+  });
 
 const timeout = { hours: 1 };
 workflow('timeouts')
