@@ -20,10 +20,15 @@ export function cut(text: string, maxBytes: number): string {
 
 /** What to record about anything that was thrown. */
 export function messageOf(thrown: unknown): string {
-  if (thrown instanceof AggregateError && !thrown.message && thrown.errors.length > 0)
-    return messageOf(thrown.errors[0]);
-  const message: unknown = thrown instanceof Error ? thrown.message || thrown.name : thrown;
+  const cause = causeOf(thrown);
+  const message: unknown = cause instanceof Error ? cause.message || cause.name : cause;
   return cut(typeof message === 'string' ? message : inspect(message), LIMITS.errorBytes);
+}
+
+/** A bundle of errors with nothing to say for itself stands for its first. */
+export function causeOf(thrown: unknown): unknown {
+  const isBundle = thrown instanceof AggregateError && !thrown.message && thrown.errors.length > 0;
+  return isBundle ? causeOf(thrown.errors[0]) : thrown;
 }
 
 /** Checks an id or a name. Any text will do, as long as UTF-8 can hold it. */

@@ -7,13 +7,14 @@ import type { EpochMs } from '../core/time.js';
 import type { Flow, Node, Selector } from '../workflow/definition.js';
 import { DEFAULT_POLICY } from '../workflow/options.js';
 import { endChildren, startChildren } from './children.js';
-import { expiresAt, isPastDeadline } from './deadline.js';
+import { isPastDeadline } from './deadline.js';
 import { complete, fail, orFail } from './endings.js';
 import { isHomeTo } from './family.js';
 import { isDecided } from './goal.js';
 import { isBacklogged, record } from './history.js';
 import { repeat } from './loops.js';
 import { hasPassed } from './marks.js';
+import { missStep, missWorkflow } from './missing.js';
 import type { Owed, Run } from './run.js';
 import { takeBufferedSignal } from './signals.js';
 import { visibleState } from './state.js';
@@ -78,13 +79,6 @@ export function advance(turn: Turn): boolean {
   return run.status !== status || run.step !== step || run.phase !== phase;
 }
 
-/** The next deploy may bring the workflow back, so a run waits for that as long as its deadline allows. */
-function missWorkflow(turn: Turn): void {
-  const { workflow } = turn.run;
-  if (expiresAt(turn.run) !== undefined) turn.declined = 'workflow_missing';
-  else fail(turn, 'workflow_missing', `Workflow ${quote(workflow)} is not deployed. Deploy it, then retry.`);
-}
-
 function move(turn: Turn, flow: Flow): void {
   const { run } = turn;
   const { phase } = run;
@@ -92,13 +86,7 @@ function move(turn: Turn, flow: Flow): void {
   if (phase.kind === 'new') return goTo(turn, flow.first);
 
   const node = flow.nodes.get(run.step);
-  if (!node || !isHomeTo(run, node)) {
-    return fail(
-      turn,
-      'step_missing',
-      `Workflow ${quote(run.workflow)} has no step ${quote(run.step)} ${node ? 'in that place ' : ''}any more. Deploy it again, then retry.`,
-    );
-  }
+  if (!node || !isHomeTo(run, node)) return missStep(turn, node);
   switch (phase.kind) {
     case 'ready':
       return hasPassed(run, node.mark) ? goTo(turn, node.next) : enter(turn, node);

@@ -1,7 +1,7 @@
 import { publicPart } from '../core/json.js';
 import { isFinished } from '../core/status.js';
 import { quote } from '../core/text.js';
-import type { EpochMs } from '../core/time.js';
+import { earliest, type EpochMs } from '../core/time.js';
 import { pause, resume, retry } from './commands.js';
 import { deadlineOf, expire } from './deadline.js';
 import { blankRun } from './dispatch.js';
@@ -46,7 +46,7 @@ export function follow(turn: Turn, { directive, seed }: DirectiveEvent): void {
   const before = parent.directive;
   if (isGoing(directive.order) && directive.round > before.round && canRevive(run))
     retry(turn, directive.extendTo);
-  const deadlineAt = deadlineOf(run);
+  const deadlineAt = recordedDeadline(run);
   parent.directive = directive;
   if (isFinished(run)) return;
   if (!isGoing(directive.order)) return stop(turn, parent);
@@ -55,14 +55,18 @@ export function follow(turn: Turn, { directive, seed }: DirectiveEvent): void {
     if (!seed || 'failure' in seed)
       return fail(turn, 'step_failed', seed?.failure ?? 'It was never started.');
     sow(turn, parent, seed);
-  } else if (deadlineOf(run) !== deadlineAt) {
+  } else if (recordedDeadline(run) !== deadlineAt) {
     resetWarnings(run);
-    record(turn, 'workflow_deadline_extended', { deadlineAt: deadlineOf(run) });
+    record(turn, 'workflow_deadline_extended', { deadlineAt: recordedDeadline(run) });
   }
 
   if (directive.order === 'hold' && run.status !== 'paused') pause(turn);
   if (directive.order === 'run' && before.order === 'hold' && run.status === 'paused') resume(turn);
 }
+
+/** A parent's clock that stops has not moved the deadline yet. That happens when it starts again. */
+const recordedDeadline = (run: Run): EpochMs | undefined =>
+  earliest(deadlineOf(run), run.parent?.directive.stopped?.deadlineAt);
 
 function canRevive({ status, undone, parent, fan }: Run): boolean {
   const hasFailedItems = status === 'completed' && parent?.group && fan?.goal?.failed.length;
@@ -73,7 +77,7 @@ function sow(turn: Turn, parent: Parent, { withinMs, scope, group, ...work }: Se
   const { run, now } = turn;
   Object.assign(run, work, { deadlineAt: withinMs && now + withinMs });
   Object.assign(parent, { scope, group });
-  record(turn, 'workflow_started', { deadlineAt: deadlineOf(run) });
+  record(turn, 'workflow_started', { deadlineAt: recordedDeadline(run) });
 }
 
 function stop(turn: Turn, { id, directive }: Parent): void {

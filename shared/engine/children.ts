@@ -21,7 +21,8 @@ export function startChildren(turn: Turn, node: FanNode): void {
   const { run, now } = turn;
   const shape = shapeOf(run, node);
   const count = countOf(shape);
-  const need = successesNeeded(node.kind === 'each' && !run.parent?.group ? node.quorum : 'all', count);
+  const quorum = node.kind === 'each' && !run.parent?.group ? node.quorum : 'all';
+  const need = successesNeeded(node.name, quorum, count);
   const slots = range(Math.min(count, LIMITS.children));
   const goal: Goal = {
     ...(run.parent?.group ?? { need, spare: count - need }),

@@ -1,6 +1,6 @@
 import { isWaiting, type Status } from '../core/status.js';
-import type { EpochMs } from '../core/time.js';
-import type { Run } from './run.js';
+import { earliest, type EpochMs } from '../core/time.js';
+import type { DeadlineClock } from './run.js';
 import type { Turn } from './turn.js';
 
 /**
@@ -11,7 +11,7 @@ export function setStatus({ run, now }: Turn, status: Status): void {
   const { deadlineAt, stopped } = run;
   run.status = status;
   if (stopped && !isWaiting(run)) {
-    run.deadlineAt = ownDeadline(run, now);
+    run.deadlineAt = deadlineOn(run, now);
     run.givenBackMs = (run.givenBackMs ?? 0) + Math.max(0, now - stopped.since);
     run.stopped = undefined;
   } else if (
@@ -25,7 +25,10 @@ export function setStatus({ run, now }: Turn, status: Status): void {
   }
 }
 
-/** The run's own deadline, as it would be if its clock were running now. */
-export function ownDeadline({ deadlineAt, stopped }: Run, now: EpochMs): EpochMs | undefined {
-  return stopped ? stopped.deadlineAt + Math.max(0, now - stopped.since) : deadlineAt;
+/** A deadline as it would be if its clock were running now. */
+export function deadlineOn({ deadlineAt, stopped }: DeadlineClock, now: EpochMs): EpochMs | undefined {
+  return earliest(deadlineAt, stopped && stopped.deadlineAt + Math.max(0, now - stopped.since));
 }
+
+export const isSameClock = (a: DeadlineClock, b: DeadlineClock): boolean =>
+  a.deadlineAt === b.deadlineAt && a.stopped?.deadlineAt === b.stopped?.deadlineAt;

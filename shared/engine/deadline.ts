@@ -1,11 +1,11 @@
 import { isWaiting } from '../core/status.js';
 import { earliest, type EpochMs } from '../core/time.js';
-import { ownDeadline } from './clock.js';
+import { deadlineOn } from './clock.js';
 import { finish } from './endings.js';
 import { hasOwnVoice } from './family.js';
 import { record } from './history.js';
 import { owe } from './owed.js';
-import type { Run } from './run.js';
+import type { DeadlineClock, Run } from './run.js';
 import type { Turn } from './turn.js';
 
 export const DEADLINE_EXCEEDED = 'Deadline exceeded';
@@ -19,7 +19,15 @@ export const deadlineOf = (run: Run): EpochMs | undefined =>
 
 /** The same, for people: while the clock is stopped, what it would be if the run woke now. */
 export const shownDeadline = (run: Run, now: EpochMs): EpochMs | undefined =>
-  earliest(deadlineOf(run), ownDeadline(run, now));
+  earliest(deadlineOn(run, now), run.parent && deadlineOn(run.parent.directive, now));
+
+/** What the run's children are held to. Of two stopped clocks, that is the one with less time left. */
+export function clockToInherit(run: Run): DeadlineClock {
+  const [stopped] = [run.stopped, run.parent?.directive.stopped]
+    .filter((clock) => clock !== undefined)
+    .sort((a, b) => a.deadlineAt - a.since - (b.deadlineAt - b.since));
+  return { deadlineAt: deadlineOf(run), stopped };
+}
 
 /** Waiting and paused runs are checked when they wake, unless their workflow says otherwise. */
 export function expiresAt(run: Run): EpochMs | undefined {

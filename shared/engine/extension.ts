@@ -1,7 +1,7 @@
 import { resolveDeadline, type DeadlineSpec } from '../core/deadline-spec.js';
 import { InvalidInputError, RunStatusError } from '../core/errors.js';
 import { iso, type EpochMs } from '../core/time.js';
-import { ownDeadline, setStatus } from './clock.js';
+import { deadlineOn, setStatus } from './clock.js';
 import { record } from './history.js';
 import type { Turn } from './turn.js';
 import { resetWarnings } from './warnings.js';
@@ -10,7 +10,7 @@ import { resetWarnings } from './warnings.js';
 
 export function extend(turn: Turn, to: DeadlineSpec): void {
   const { id, status } = turn.run;
-  const deadlineAt = ownDeadline(turn.run, turn.now);
+  const deadlineAt = deadlineOn(turn.run, turn.now);
   if (deadlineAt === undefined) throw new RunStatusError(id, status, 'extend', 'it has no deadline');
   const later = resolveDeadline(to, deadlineAt);
   if (later < deadlineAt) {

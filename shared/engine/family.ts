@@ -3,7 +3,7 @@ import type { JsonText } from '../core/json.js';
 import { cut, digest, quote } from '../core/text.js';
 import type { EpochMs } from '../core/time.js';
 import type { Node } from '../workflow/definition.js';
-import type { Run, Tally } from './run.js';
+import type { DeadlineClock, Run, Tally } from './run.js';
 
 /**
  * `parallel`, `forEach` and `runWorkflow` are one mechanism: a fan of children, each with a row of its
@@ -64,11 +64,10 @@ export interface Goal extends Target {
 export type Order = 'run' | 'hold' | 'expire' | 'fail' | 'cancel' | 'dismiss' | 'release';
 
 /** All that a parent wants of its children. A later one replaces an earlier one whole. */
-export interface Directive {
+export interface Directive extends DeadlineClock {
   /** The parent's version when it was made. */
   seq: number;
   order: Order;
-  deadlineAt?: EpochMs;
   /** Counts the parent's retries, the last of which gave failed children until `extendTo`. */
   round: number;
   extendTo?: EpochMs;

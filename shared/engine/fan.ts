@@ -1,8 +1,9 @@
 import type { JsonText } from '../core/json.js';
 import { isFinished } from '../core/status.js';
 import { messageOf } from '../core/text.js';
-import { earliest, type EpochMs } from '../core/time.js';
-import { isPastDeadline } from './deadline.js';
+import type { EpochMs } from '../core/time.js';
+import { isSameClock } from './clock.js';
+import { clockToInherit, isPastDeadline } from './deadline.js';
 import { fail } from './endings.js';
 import type { Answer } from './events.js';
 import { wantsAnswer, type Brood, type Fan, type Goal, type Order } from './family.js';
@@ -32,10 +33,9 @@ export function tendFan(turn: Turn): void {
   if (!fan) return;
 
   const order = orderOf(run, fan);
-  const deadlineAt = earliest(run.deadlineAt ?? run.stopped?.deadlineAt, run.parent?.directive.deadlineAt);
-  if (order !== fan.directive.order || deadlineAt !== fan.directive.deadlineAt) {
-    redirect(turn, fan, { order, deadlineAt });
-  }
+  const clock = clockToInherit(run);
+  if (order !== fan.directive.order || !isSameClock(clock, fan.directive))
+    redirect(turn, fan, { order, ...clock });
 
   const mayStart = !fan.goal || (order === 'run' && !isLost(fan) && !isPastDeadline(run, now));
   const room = order === 'release' ? Infinity : fan.concurrency - fan.live.length;
@@ -50,7 +50,9 @@ function orderOf(run: Run, { goal }: Fan): Order {
   if (run.status === 'cancelled') return 'cancel';
   if (!goal) return mustUndo(run) ? 'cancel' : 'release';
   if (isWon(goal)) return 'dismiss';
-  return run.status === 'paused' ? 'hold' : 'run';
+  // After a retry, no child may race the clean-up of the expiry before it.
+  const isCleaningUp = run.owed.some((owed) => owed.kind === 'handler' && owed.hook === 'onDeadline');
+  return run.status === 'paused' || isCleaningUp ? 'hold' : 'run';
 }
 
 function redirect(turn: Turn, fan: Fan, change: Partial<Fan['directive']>): void {

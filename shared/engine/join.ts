@@ -1,6 +1,6 @@
 import { InvalidInputError } from '../core/errors.js';
 import { isFinished } from '../core/status.js';
-import { messageOf } from '../core/text.js';
+import { messageOf, quote } from '../core/text.js';
 import type { Quorum } from '../workflow/context.js';
 import { fail } from './endings.js';
 import type { Report } from './events.js';
@@ -11,10 +11,10 @@ import type { Turn } from './turn.js';
 
 export const range = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
-export function successesNeeded(quorum: Quorum, candidates: number): number {
+export function successesNeeded(step: string, quorum: Quorum, candidates: number): number {
   const need = quorum === 'all' ? candidates : quorum === 'any' ? 1 : quorum;
   if (need > candidates)
-    throw new InvalidInputError(`A quorum of ${need} can't be reached with ${candidates}.`);
+    throw new InvalidInputError(`${quote(step)} needs a quorum of ${need}, but its list has ${candidates}.`);
   return need;
 }
 

@@ -8,7 +8,7 @@ import type { Entry } from './history.js';
  * All that is known about a run. One row holds it, and only `transition` changes it.
  * These shapes are stored: a change to one needs a new format and a migration.
  */
-export interface Run {
+export interface Run extends DeadlineClock {
   id: string;
   workflow: string;
   /** Counts writes, and fences them. */
@@ -42,10 +42,7 @@ export interface Run {
   undone?: Tally;
 
   dispatchedAt: EpochMs;
-  deadlineAt?: EpochMs;
   whileWaiting?: 'stop-clock' | 'expire';
-  /** Holds the deadline while the clock is stopped. */
-  stopped?: { since: EpochMs; deadlineAt: EpochMs };
   givenBackMs?: number;
   warnings: { leadMs: number; given?: true }[];
   finishedAt?: EpochMs;
@@ -65,6 +62,12 @@ export interface Run {
   /** The entries not yet moved to the history table, and how many have been. */
   history: Entry[];
   filed: number;
+}
+
+export interface DeadlineClock {
+  deadlineAt?: EpochMs;
+  /** Holds a deadline while its clock is stopped. */
+  stopped?: { since: EpochMs; deadlineAt: EpochMs };
 }
 
 export type Phase =

@@ -58,25 +58,28 @@ async function childSeed(flow: Flow, input: unknown): Promise<Seed> {
   return { step: first, phase: { kind: 'new' }, state, withinMs, whileWaiting, warnings: warningsOf(flow) };
 }
 
+/** The fan's part of the workflow is gone, until a deploy brings it back. */
+export class NotDeployedError extends Error {}
+
 /** Gives the function that makes each slot's seed. Either may throw, if a selector does or a deploy has come between. */
 export function seedsFor(catalog: Catalog, run: Run, goal: Goal): (slot: number) => Seed | Promise<Seed> {
   const { shape } = goal;
   const node = catalog.get(run.workflow)?.nodes.get(run.step);
-  const missing = (what: string): never => {
-    throw new InvalidInputError(`${what} is not deployed any more. Deploy it again, then retry.`);
+  const missing = (): never => {
+    throw new NotDeployedError();
   };
 
   if (node?.kind === 'child' && shape.kind === 'child') {
-    const flow = catalog.get(shape.workflow) ?? missing(`Workflow ${quote(shape.workflow)}`);
+    const flow = catalog.get(shape.workflow) ?? missing();
     return () => childSeed(flow, node.input(fromJson(visibleState(run))));
   }
   if (node?.kind === 'parallel' && shape.kind === 'parallel') {
     return (slot) => {
       const name = shape.branches[slot] ?? '';
-      return partSeed(node.branches.get(name) ?? missing(`Branch ${quote(name)}`), visibleState(run));
+      return partSeed(node.branches.get(name) ?? missing(), visibleState(run));
     };
   }
-  if (node?.kind !== 'each' || shape.kind !== 'each') return missing(`Step ${quote(run.step)}`);
+  if (node?.kind !== 'each' || shape.kind !== 'each') return missing();
   const list = listOf(run, node);
   if (fingerprintOf(list) !== shape.fingerprint)
     throw new InvalidInputError(

@@ -24,7 +24,7 @@ export function awaitWorkflows(turn: Turn, node: NodeOf<'workflows'>): void {
   checkLimit('The list to wait for', ids.length, LIMITS.awaitedRuns, 'runs');
   if (ids.includes(ownerOf(run))) throw new InvalidInputError("A run can't wait for itself.");
 
-  const join = openJoin(run, node.as, ids.length, successesNeeded(node.quorum, ids.length));
+  const join = openJoin(run, node.as, ids.length, successesNeeded(node.name, node.quorum, ids.length));
   run.phase = {
     kind: 'workflows',
     since: now,

@@ -1,9 +1,11 @@
+import { causeOf } from '../core/text.js';
 import type { Event } from '../engine/events.js';
 import type { Owed, Run } from '../engine/run.js';
+import { NotDeployedError } from '../engine/seeds.js';
 import type { Catalog } from '../workflow/definition.js';
 import type { Change, Context } from './commit.js';
 import { answer, direct } from './family-effects.js';
-import { about, logFault } from './log.js';
+import { about, logFault, logMissing } from './log.js';
 import { callHandler } from './user-code.js';
 import { notify, watch } from './waiter-effects.js';
 
@@ -52,7 +54,8 @@ export async function perform(
         return [done];
     }
   } catch (error) {
-    logFault(ports, error, { ...about(run), during: owed.kind });
+    if (causeOf(error) instanceof NotDeployedError) logMissing(ports, run);
+    else logFault(ports, error, { ...about(run), during: owed.kind });
     return [{ type: 'effect_postponed', id }];
   }
 }

@@ -4,7 +4,7 @@ import { answerOf, unbornChild } from '../engine/child.js';
 import type { DirectiveEvent, Event } from '../engine/events.js';
 import { childId, isGoing, type Goal } from '../engine/family.js';
 import type { Run } from '../engine/run.js';
-import { seedsFor } from '../engine/seeds.js';
+import { NotDeployedError, seedsFor } from '../engine/seeds.js';
 import type { Catalog } from '../workflow/definition.js';
 import type { Change } from './commit.js';
 import type { Ports } from './ports.js';
@@ -43,7 +43,7 @@ export async function direct(
   return [{ type: 'directed', seq: directive.seq, slots }];
 }
 
-/** A seed that can't be made fails its child. A module that can't be loaded only postpones it. */
+/** A seed that can't be made fails its child. A fault that a deploy can mend only postpones it. */
 function seeder(
   loadCatalog: () => Promise<Catalog>,
   run: Run,
@@ -56,6 +56,7 @@ function seeder(
       seedOf ??= seedsFor(catalog, run, goal);
       return await seedOf(slot);
     } catch (error) {
+      if (error instanceof NotDeployedError) throw error;
       return { failure: messageOf(error) };
     }
   };

@@ -29,7 +29,7 @@ export const about = (run: Run): Partial<LogLine> => ({
   ...(run.parent && (isPart(run) ? { part_id: run.id } : { parent_id: run.parent.id })),
 });
 
-export function log(ports: Ports, level: LogLine['level'], event: string, fields: object): void {
+export function log(ports: Ports, level: LogLine['level'], event: LogLine['event'], fields: object): void {
   ports.log({ timestamp: iso(ports.clock.now()), level, event, ...fields });
 }
 
@@ -52,6 +52,10 @@ function deadlineUsed({ dispatchedAt, deadlineAt, givenBackMs = 0 }: Run, at: Ep
   const start = dispatchedAt + givenBackMs;
   const share = Math.max(0, at - start) / (deadlineAt - start);
   return { deadline_used_percent: Math.round(share * 1000) / 10 };
+}
+
+export function logMissing(ports: Ports, run: Run): void {
+  log(ports, 'WARN', 'workflow_missing', { ...about(run), step: run.step });
 }
 
 /** A fault in AWS or in a row. The work stays owed, and is tried again. */

@@ -1,7 +1,7 @@
 import type { State } from '../core/json.js';
 import type { Status } from '../core/status.js';
 import type { EpochMs } from '../core/time.js';
-import type { Entry } from '../engine/history.js';
+import type { Entry, EventName } from '../engine/history.js';
 import type { Run } from '../engine/run.js';
 
 /** All that the runner, the sweeper and the client need from the world. */
@@ -92,7 +92,7 @@ export interface Clock {
 export interface LogLine {
   timestamp: string;
   level: 'INFO' | 'WARN' | 'ERROR';
-  event: string;
+  event: EventName | 'workflow_missing' | 'message_rejected' | 'sweep_finished' | 'engine_error' | 'user_log';
   workflow_id?: string;
   workflow?: string;
   event_id?: string;

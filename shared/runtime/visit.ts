@@ -5,7 +5,7 @@ import type { Event } from '../engine/events.js';
 import { appointments } from '../engine/schedule.js';
 import { commit, type Change, type Commit } from './commit.js';
 import { perform, type Invocation, type Tell } from './effects.js';
-import { about, log, logEntry, logFault } from './log.js';
+import { about, logEntry, logFault, logMissing } from './log.js';
 import { sleepUntil, until } from './ports.js';
 import { EARLY_MS, NAP_MS, setTimers, WRITER_REACH_MS } from './timers.js';
 import { callStep } from './user-code.js';
@@ -147,7 +147,7 @@ export class Visit {
   async #handOver(): Promise<void> {
     const { ports, host } = this.#invocation;
     const { run, now, declined } = this.#last;
-    if (declined === 'workflow_missing') log(ports, 'WARN', 'workflow_missing', about(run));
+    if (declined === 'workflow_missing') logMissing(ports, run);
 
     const couldRunnerHelp = declined === undefined || declined === 'short_of_time';
     const at = couldRunnerHelp ? earliest(...appointments(run, now)) : this.#nextAppointment();

@@ -13,6 +13,7 @@ import { checkOptions } from '../workflow/options.js';
 import type { WorkflowRef } from '../workflow/types.js';
 import type { Process } from './process.js';
 import { RealWork } from './real-work.js';
+import { watchForStall } from './stall.js';
 import type { TestEngine, TestEngineOptions } from './types.js';
 import { World } from './world.js';
 
@@ -66,14 +67,13 @@ export function openTestEngine(
     async result<State>(run: string | RunHandle<State>) {
       const { workflowId } = await client.status(run);
       const status = (): Status => world.store.rows.get(workflowId)?.status as Status;
-      await drive(() => world.runUntil(Infinity, () => isFinished({ status: status() })));
+      const isStalled = watchForStall(world);
+      await drive(() => world.runUntil(Infinity, () => isFinished({ status: status() }) || isStalled()));
       if (isFinished({ status: status() })) return client.result(run);
-      throw new RunStatusError(
-        workflowId,
-        status(),
-        'get the result of',
-        `it is ${status()}, and time alone won't change that`,
-      );
+      const why = isStalled()
+        ? 'the runners are stopped, or a step is not deployed'
+        : "time alone won't change that";
+      throw new RunStatusError(workflowId, status(), 'get the result of', `it is ${status()}, and ${why}`);
     },
 
     now: () => new Date(clock.now()),
@@ -122,7 +122,10 @@ function callableNames(flow: Flow): string[] {
   const compensations = [...flow.nodes.values()]
     .filter((node) => node.kind === 'step' && node.compensation)
     .map(({ name }) => `${name}:compensate`);
-  return [...steps, ...compensations, 'onDeadline', 'onCancel', 'beforeDeadline'];
+  const { onDeadline, onCancel, warnings } = flow;
+  const beforeDeadline = warnings?.find(({ handler }) => handler);
+  const hooks = Object.entries({ onDeadline, onCancel, beforeDeadline }).filter(([, handler]) => handler);
+  return [...steps, ...compensations, ...hooks.map(([name]) => name)];
 }
 
 /** A client whose every call also waits for what it set off. */

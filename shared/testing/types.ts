@@ -48,5 +48,5 @@ export interface TestEngine extends Client {
   deadLetters(): { body: string; reason: string | undefined }[];
 
   /** The log lines so far, or those of one event. */
-  logs(event?: string): LogLine[];
+  logs(event?: LogLine['event']): LogLine[];
 }

@@ -109,3 +109,42 @@ test('a parent expires while its child waits for a signal, and takes the child w
   await engine.advance({ hours: 1 });
   expect(await engine.list()).toMatchObject([EXPIRED, EXPIRED]);
 });
+
+test("after a retry, no item's step starts until the run's handler has finished", async () => {
+  const startedAt = [];
+  const flow = workflow('w')
+    .forEach(
+      'out',
+      () => [1, 2],
+      (item) => item.delay({ minutes: 2 }).step('a', () => void startedAt.push(engine.elapsed())),
+    )
+    .mustCompleteWithin({ minutes: 2 })
+    .onDeadline(() => engine.sleep({ seconds: 50 }));
+  const engine = kit(flow);
+  const run = await engine.dispatch(flow);
+  await engine.advance({ seconds: 130 });
+  await engine.retry(run, { extendBy: { hours: 1 } });
+  await engine.result(run);
+  expect(startedAt).toEqual([170_000, 170_000]);
+});
+
+test("a child's warnings wait with its parent's stopped clock", async () => {
+  const warnedAt = [];
+  const child = workflow('child')
+    .waitForSignal('go')
+    .beforeDeadline({ minutes: 10 }, () => warnedAt.push(engine.elapsed()));
+  const parent = workflow('w')
+    .parallel('both', { only: (branch) => branch.runWorkflow('child', child) })
+    .mustCompleteWithin({ hours: 1 }, { whileWaiting: 'stop-clock' });
+  const engine = kit(parent, child);
+  const run = await engine.dispatch(parent);
+  await engine.pause(run);
+  await engine.advance({ hours: 3 });
+  expect((await engine.list()).map(({ deadlineAt }) => engine.elapsed(deadlineAt))).toEqual([
+    4 * HOUR,
+    4 * HOUR,
+  ]);
+  await engine.resume(run);
+  await engine.advance({ minutes: 55 });
+  expect(warnedAt).toEqual([230 * MINUTE]);
+});

@@ -146,7 +146,7 @@ test.each([
   [() => [1, 'x'.repeat(300_000)], {}, 'limit_exceeded', 'Item 1 is 300011 bytes'],
   [() => [1, { at: NaN }], {}, 'step_failed', 'Item 1 has NaN at "item.at"'],
   [() => undefined, {}, 'step_failed', 'must select an array, not undefined'],
-  [() => [1], { quorum: 2 }, 'step_failed', "A quorum of 2 can't be reached with 1."],
+  [() => [1], { quorum: 2 }, 'step_failed', 'needs a quorum of 2, but its list has 1.'],
   [() => [Math.random()], {}, 'child_failed', 'must select the same list each time'],
 ])('a bad list is refused before any item starts: %#', async (items, options, code, message) => {
   const step = vi.fn();
@@ -171,7 +171,8 @@ test("a deploy that moves an item's step out of its loop doesn't make the item r
       .step('last', last),
   );
   engine.deploy([body(each(1, noop)).step('last', last)]);
-  await expect(engine.result(run)).rejects.toThrow('has no step "nap" in that place any more');
+  await expect(engine.result(run)).rejects.toThrow('a step is not deployed');
+  expect(engine.logs('workflow_missing')[0]).toMatchObject({ step: 'nap' });
   expect(last).not.toHaveBeenCalled();
 });
 

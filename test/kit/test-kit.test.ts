@@ -26,6 +26,15 @@ test('a misspelled step is refused, rather than left to run for real', () => {
     'Workflow "renewal" has no step "chrage".',
   );
   expect(() => engine.crashStep('renewl', 'charge')).toThrow('has no step');
+  expect(() => engine.crashStep(renewal, 'onCancel')).toThrow('has no step "onCancel"');
+});
+
+test('result gives up on a run that needs the runners, once they are stopped', async () => {
+  const flow = workflow('w').delay({ hours: 1 });
+  const engine = createTestEngine([flow]);
+  const run = await engine.dispatch(flow);
+  engine.stopRunners();
+  await expect(engine.result(run)).rejects.toThrow('the runners are stopped');
 });
 
 test('time stands still for real work, and moves for a sleep', async () => {
