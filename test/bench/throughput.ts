@@ -6,7 +6,7 @@ import { QUEUE } from '../../shared/aws/queues.js';
 import { median, waitUntil, withEngine } from './harness.js';
 import { standard, STEPS } from './workflows.js';
 
-export const THROUGHPUT = { runs: 300, rounds: 5 };
+export const THROUGHPUT = { runs: 300, rounds: 15 };
 
 /** From a full queue to an empty one. `start` gives an event source, and a count of finished runs. */
 function stepsPerSecond(start) {
@@ -61,5 +61,13 @@ export async function throughput() {
   for (let round = 0; round <= THROUGHPUT.rounds; round++)
     rounds.push([await stepsPerSecond(curfew), await stepsPerSecond(bare)]);
   const [ours, theirs] = [0, 1].map((side) => median(rounds.slice(1).map((round) => round[side])));
-  return { steps_per_second: ours, bare_steps_per_second: theirs, throughput_vs_bare: ours / theirs };
+  // A machine's speed drifts, so each round is compared with the one beside it.
+  const ratios = rounds.slice(1).map(([own, other]) => own / other);
+  return {
+    steps_per_second: ours,
+    bare_steps_per_second: theirs,
+    throughput_vs_bare: median(ratios),
+    throughput_vs_bare_lowest: Math.min(...ratios),
+    throughput_vs_bare_highest: Math.max(...ratios),
+  };
 }
