@@ -24,7 +24,7 @@ export function addInspectCommands(program: Command): void {
     },
   );
 
-  engineCommand(program, 'list', 'list runs, nearest deadline first')
+  engineCommand(program, 'list', 'list runs: unfinished ones by nearest deadline, then finished ones')
     .addOption(new Option('--status <status>', 'only runs in this status').choices(STATUSES))
     .option('--workflow <name>', 'only runs of this workflow')
     .option(

@@ -1,4 +1,5 @@
 import { pMapIterable } from 'p-map';
+import { LATEST } from '../core/deadline-spec.js';
 import { InvalidInputError } from '../core/errors.js';
 import { mergeSorted } from '../core/merge-sorted.js';
 import { isFinished, STATUSES, type Status } from '../core/status.js';
@@ -54,7 +55,12 @@ async function* candidates(
   for await (const { id } of mergeSorted(indexes, (a, b) => a.at - b.at)) yield id;
 
   for (const status of statuses.filter((status) => isFinished({ status }))) {
-    if (status === 'completed') yield* store.scan(status);
-    else for await (const { id } of store.byStatus(status, {}, 'latest first')) yield id;
+    yield* status === 'completed' ? store.scan(status) : latestFirst(store, status);
   }
+}
+
+/** Runs with no deadline sort last in the index, so read backwards they would bury the recent misses. */
+async function* latestFirst(store: Store, status: Status): AsyncIterable<string> {
+  for (const range of [{ to: LATEST }, { from: LATEST + 1 }])
+    for await (const { id } of store.byStatus(status, range, 'latest first')) yield id;
 }

@@ -37,6 +37,8 @@ function parseInstant(what: string, written: string): EpochMs {
       (_, hours: string, minutes: string | undefined) => `${hours}:${minutes ?? '00'}`,
     );
   if (withOffset.safeParse(text).success) return Date.parse(text);
+  if (/^\d{4}-\d\d-\d\d/.test(text) && !z.iso.date().safeParse(text.slice(0, 10)).success)
+    throw new InvalidInputError(`${what} ${quote(written)} is on a date that doesn't exist.`);
   throw new InvalidInputError(
     withoutOffset.safeParse(text).success
       ? `${what} ${quote(written)} has no offset, so it could be in any time zone. Give a time that ends in Z or in an offset such as +01:00.`
@@ -44,7 +46,7 @@ function parseInstant(what: string, written: string): EpochMs {
   );
 }
 
-const LATEST: EpochMs = Date.UTC(9999, 11, 31) + DAY;
+export const LATEST: EpochMs = Date.UTC(9999, 11, 31) + DAY;
 
 function checkRange(what: string, at: EpochMs, given: unknown): EpochMs {
   if (at >= 0 && at <= LATEST) return at;

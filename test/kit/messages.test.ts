@@ -87,7 +87,7 @@ test.each([
   [{ ...clean, workflowId: 'r' }, 'there is no field "workflowId"'],
   [{ ...clean, deadline: '2030-01-01T17:00:00' }, '"2030-01-01T17:00:00" has no offset'],
   [{ ...clean, deadline: '2030-01-02' }, 'has no offset'],
-  [{ ...clean, deadline: '2030-02-30T00:00:00Z' }, 'is not an instant'],
+  [{ ...clean, deadline: '2030-02-30T00:00:00Z' }, "a date that doesn't exist"],
   [{ ...clean, deadline: '01/02/2030' }, 'is not an instant'],
   [{ ...clean, deadline: 1893456000 }, '"deadline" must be a duration'],
   [{ ...clean, deadline: { hour: 2 } }, 'has no unit "hour"'],

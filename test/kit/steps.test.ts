@@ -112,6 +112,23 @@ test('list filters, puts the nearest deadline first, and stops at its limit', as
   await expect(engine.list({ status: 'waiting' })).rejects.toThrow('There is no status "waiting"');
 });
 
+test('list puts the latest missed deadline first among failed runs, and those with none last', async () => {
+  const [late, broken] = [
+    workflow('late').delay({ days: 1 }),
+    workflow('broken').step('a', () => Promise.reject(new Error('no')), { maxAttempts: 1 }),
+  ];
+  const engine = kit(late, broken);
+  await engine.dispatch(broken, {}, { workflowId: 'none' });
+  for (const hours of [1, 2])
+    await engine.dispatch(late, {}, { workflowId: `${hours}h`, deadline: { hours } });
+  await engine.advance({ hours: 3 });
+  expect((await engine.list({ status: 'failed' })).map(({ workflowId }) => workflowId)).toEqual([
+    '2h',
+    '1h',
+    'none',
+  ]);
+});
+
 test('a step sees the same state whether or not the run was reloaded before it', async () => {
   const seen = [];
   const look = (state) => void seen.push(state);
