@@ -3,11 +3,11 @@ import { buffer } from 'node:stream/consumers';
 import { InvalidArgumentError } from 'commander';
 import parse from 'parse-duration';
 import { readDeadline, type Deadline } from '../shared/core/deadline-spec.js';
-import { InvalidInputError } from '../shared/core/errors.js';
 import { isRecord } from '../shared/core/json.js';
-import { messageOf } from '../shared/core/text.js';
+import { checkName, messageOf } from '../shared/core/text.js';
 import { SECOND, type Duration } from '../shared/core/time.js';
 import { readJson } from '../shared/messages/json-text.js';
+import { UsageError } from './failures.js';
 
 /** Parsers for flags and arguments. Commander puts the flag and its value in front of their errors. */
 
@@ -17,6 +17,7 @@ const DURATION =
 
 export function milliseconds(text: string): number {
   const ms = DURATION.test(text) ? parse(text) : null;
+  if (ms === 0) throw new InvalidArgumentError('Give a duration of more than zero.');
   if (!ms) throw new InvalidArgumentError('Give a duration with its unit, such as 90s, 2h or 1d12h.');
   return ms;
 }
@@ -30,9 +31,14 @@ export function count(text: string): number {
 
 /** A duration such as `2h`, or an instant. */
 export function deadline(text: string): Deadline {
-  if (!/^\s*\d{4}-/.test(text)) return duration(text);
+  return /^\s*\d{4}-/.test(text) ? checked(text, () => readDeadline('The instant', text)) : duration(text);
+}
+
+export const runId = (text: string): string => checked(text, () => checkName('An id', text));
+
+function checked(text: string, check: () => unknown): string {
   try {
-    readDeadline('The instant', text);
+    check();
     return text;
   } catch (error) {
     throw new InvalidArgumentError(messageOf(error));
@@ -42,21 +48,24 @@ export function deadline(text: string): Deadline {
 /** JSON as it stands, from `@FILE`, or from standard input for `-`. */
 export async function jsonArgument(flag: string, value: string | undefined): Promise<object | undefined> {
   if (value === undefined) return undefined;
-  const source =
-    value === '-'
-      ? await buffer(process.stdin)
-      : value.startsWith('@')
-        ? await readFile(value.slice(1))
-        : undefined;
-  const parsed = readJson(flag, source ? decode(flag, source) : value);
-  if (parsed === null || isRecord(parsed)) return parsed ?? undefined;
-  throw new InvalidInputError(`${flag} must be a JSON object, such as {"name": "value"}.`);
+  try {
+    const parsed = readJson(
+      flag,
+      value === '-' || value.startsWith('@') ? await readText(flag, value) : value,
+    );
+    if (parsed === null || isRecord(parsed)) return parsed ?? undefined;
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
+  throw new UsageError(`${flag} must be a JSON object, such as {"name": "value"}.`);
 }
 
-function decode(flag: string, source: Buffer): string {
+async function readText(flag: string, source: string): Promise<string> {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(source);
-  } catch {
-    throw new InvalidInputError(`${flag} is not UTF-8 text. Save it as UTF-8.`);
+    const bytes = await (source === '-' ? buffer(process.stdin) : readFile(source.slice(1)));
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (error) {
+    const why = error instanceof TypeError ? 'it is not UTF-8 text. Save it as UTF-8.' : messageOf(error);
+    throw new UsageError(`${flag} ${source} can't be read: ${why}`);
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { LocalAddress } from './embedded/local-aws.js';
 
@@ -9,22 +9,36 @@ export interface DevFile extends LocalAddress {
 
 export const DEV_FILE = '.curfew/dev.json';
 
+/** Holds the file until this process exits, and then gives it back to any `dev` that held it before. */
 export function writeDevFile(path: string, dev: LocalAddress): void {
+  const previous = readDevFile(path);
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, JSON.stringify({ ...dev, pid: process.pid }));
   process.on('exit', () => {
-    if (readDevFile(path)?.pid === process.pid) rmSync(path);
+    if (parse(path)?.pid !== process.pid) return;
+    if (previous && isAlive(previous)) writeFileSync(path, JSON.stringify(previous));
+    else rmSync(path);
   });
 }
 
-/** A killed `dev` leaves its file behind, so the process is checked too. */
+/** A killed `dev` leaves its file behind, and in a container the next process may get the same id. */
 export function readDevFile(path: string): DevFile | undefined {
-  if (!existsSync(path)) return undefined;
+  const dev = parse(path);
+  return dev && dev.pid !== process.pid && isAlive(dev) ? dev : undefined;
+}
+
+function parse(path: string): DevFile | undefined {
   try {
-    const dev = JSON.parse(readFileSync(path, 'utf8')) as DevFile;
-    process.kill(dev.pid, 0);
-    return dev;
+    return JSON.parse(readFileSync(path, 'utf8')) as DevFile;
   } catch {
     return undefined;
+  }
+}
+
+function isAlive({ pid }: DevFile): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
   }
 }

@@ -4,6 +4,9 @@ import { messageOf } from '../shared/core/text.js';
 
 export const EXIT = { failed: 1, usage: 2, noSuchRun: 3, runDidNotComplete: 4 } as const;
 
+/** An argument that is found to be wrong after parsing. */
+export class UsageError extends Error {}
+
 export const EXIT_CODES_HELP = `
 Commands that act on runs need --stack NAME for a deployed engine, or --local for \`curfew dev\`.
 
@@ -14,6 +17,7 @@ Exit codes:
 
 export function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;
+  if (error instanceof UsageError) return EXIT.usage;
   return error instanceof RunNotFoundError ? EXIT.noSuchRun : EXIT.failed;
 }
 

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { register as registerCommonJs } from 'tsx/cjs/api';
@@ -8,7 +8,10 @@ import { messageOf, quote } from '../shared/core/text.js';
 
 /** Imports a TypeScript or JavaScript workflows module, and gives its default export. */
 export async function loadWorkflows(path: string): Promise<unknown> {
-  if (!existsSync(path)) throw new DefinitionError(`There is no workflows module at ${quote(path)}.`);
+  const found = statSync(path, { throwIfNoEntry: false });
+  if (!found) throw new DefinitionError(`There is no workflows module at ${quote(path)}.`);
+  if (found.isDirectory())
+    throw new DefinitionError(`${quote(path)} is a folder. Name the workflows module's file.`);
   register();
   registerCommonJs();
   try {

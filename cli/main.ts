@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
+import { DefinitionError } from '../shared/core/errors.js';
 import { count, milliseconds } from './arguments.js';
 import type { DevFlags } from './commands/dev.js';
 import { addDispatch } from './commands/dispatch.js';
@@ -10,7 +11,7 @@ import { init } from './commands/init.js';
 import { addInspectCommands } from './commands/inspect.js';
 import { addOperateCommands } from './commands/operate.js';
 import { exitCodeOf, explain, EXIT_CODES_HELP } from './failures.js';
-import { printError } from './output/terminal.js';
+import { printError, printErrorLines } from './output/terminal.js';
 import { packageFile } from './package-files.js';
 
 // The SDK's notice about future Node versions is nothing that a user of this command can act on.
@@ -59,6 +60,7 @@ process.stdout.on('error', () => process.exit());
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof CommanderError)) printError(explain(error));
+  if (error instanceof DefinitionError) printErrorLines(error.message);
+  else if (!(error instanceof CommanderError)) printError(explain(error));
   process.exit(exitCodeOf(error));
 }

@@ -1,13 +1,25 @@
+import { accessSync, constants, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { CurfewError } from '../../shared/core/errors.js';
+import { messageOf } from '../../shared/core/text.js';
 import type { LogLine } from '../../shared/runtime/ports.js';
 import { createCatalog, usersWorkflows } from '../../shared/workflow/catalog.js';
 import { DEV_FILE, readDevFile, writeDevFile } from '../dev-file.js';
 import { startEmbedded } from '../embedded/engine.js';
+import { UsageError } from '../failures.js';
 import { loadWorkflows } from '../load-module.js';
 import { formatLine, isUneventfulSweep } from '../output/log-line.js';
-import { colour, columns, print, printError, printJson, safe, toOutput } from '../output/terminal.js';
+import {
+  colour,
+  columns,
+  print,
+  printError,
+  printErrorLines,
+  printJson,
+  safe,
+  toOutput,
+} from '../output/terminal.js';
 
 export interface DevFlags {
   workflows: string;
@@ -22,10 +34,11 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
   const workflows = await loadWorkflows(path);
   const names = usersWorkflows(createCatalog(workflows));
   const devFiles = data === undefined ? [DEV_FILE] : [DEV_FILE, join(data, 'dev.json')];
-  const holder = data === undefined ? undefined : readDevFile(join(data, 'dev.json'));
-  if (holder)
-    throw new CurfewError(
-      `Another \`curfew dev\` (process ${holder.pid}) is using ${data ?? ''}. Stop it first.`,
+  if (data !== undefined) checkDataFolder(data);
+  const other = readDevFile(DEV_FILE);
+  if (other)
+    printError(
+      `Warning: another \`curfew dev\` (process ${other.pid}) runs in this folder. --local now means this one.`,
     );
 
   const show = (line: LogLine): void => {
@@ -46,7 +59,7 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
     ['SIGINT', 'SIGTERM', 'SIGHUP'].map((name) => process.once(name, resolve)),
   );
   // On AWS, a step's stray rejection would take down one invocation. Here it would take down everything.
-  process.on('unhandledRejection', (reason) => printError(`Unhandled rejection: ${inspect(reason)}`));
+  process.on('unhandledRejection', (reason) => printErrorLines(`Unhandled rejection: ${inspect(reason)}`));
 
   if (json) {
     printJson({
@@ -76,4 +89,17 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
   await engine.stop();
   // A step in progress would keep the process alive.
   process.exit();
+}
+
+function checkDataFolder(data: string): void {
+  const holder = readDevFile(join(data, 'dev.json'));
+  if (holder)
+    throw new CurfewError(`Another \`curfew dev\` (process ${holder.pid}) is using ${data}. Stop it first.`);
+  // The emulator would meet the same fault later, where it can't be caught.
+  try {
+    mkdirSync(join(data, 'dynamodb'), { recursive: true });
+    accessSync(join(data, 'dynamodb'), constants.W_OK);
+  } catch (error) {
+    throw new UsageError(`--data must be a folder that you can write to: ${messageOf(error)}`);
+  }
 }

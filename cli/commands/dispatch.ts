@@ -3,10 +3,11 @@ import type { Command } from 'commander';
 import yoctoSpinner from 'yocto-spinner';
 import type { Client, RunStatus } from '../../shared/client/index.js';
 import type { Deadline } from '../../shared/core/deadline-spec.js';
+import { CurfewError } from '../../shared/core/errors.js';
 import { toJson } from '../../shared/core/json.js';
 import { quote } from '../../shared/core/text.js';
 import { SECOND } from '../../shared/core/time.js';
-import { deadline, jsonArgument } from '../arguments.js';
+import { deadline, jsonArgument, runId } from '../arguments.js';
 import { EXIT } from '../failures.js';
 import { describeDeadline, printStatus } from '../output/status.js';
 import { printError, printJson, safe } from '../output/terminal.js';
@@ -23,7 +24,7 @@ interface DispatchFlags extends TargetFlags {
 export function addDispatch(program: Command): void {
   engineCommand(program, 'dispatch <workflow>', 'start a run')
     .option('--input <json>', 'a JSON object, @FILE, or - for standard input')
-    .option('--id <id>', "the run's id (default: a new UUID)")
+    .option('--id <id>', "the run's id (default: a new UUID)", runId)
     .option('--deadline <when>', "instead of the workflow's own: 2h, or 2027-01-31T17:00:00Z", deadline)
     .option('--wait', 'wait for the run to finish')
     .action(dispatch);
@@ -36,6 +37,8 @@ async function dispatch(workflow: string, flags: DispatchFlags): Promise<void> {
   const target = await findTarget(flags);
 
   const existing = await findRun(target.client, id);
+  if (existing && existing.workflow !== workflow)
+    throw new CurfewError(`The id ${quote(id)} is taken by a run of ${quote(existing.workflow)}.`);
   if (existing) printError(`Run ${quote(id)} exists already, so nothing was dispatched.`);
   const message = { workflow, workflow_id: id, input, deadline: flags.deadline };
   let run = existing ?? (await sendDispatch(target, message, flags.wait ? Infinity : 20 * SECOND));

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Deadline } from '../../shared/core/deadline-spec.js';
+import { quote } from '../../shared/core/text.js';
 import type { Duration } from '../../shared/core/time.js';
 import { deadline, duration, jsonArgument } from '../arguments.js';
 import { isOverdue, printStatus } from '../output/status.js';
@@ -49,6 +50,13 @@ export function addOperateCommands(program: Command): void {
     .option('--payload <json>', 'a JSON object, @FILE, or - for standard input')
     .action(async (id: string, name: string, flags: TargetFlags & { payload?: string }) => {
       const payload = await jsonArgument('--payload', flags.payload);
-      printStatus(await (await findTarget(flags)).client.signal(id, name, payload), flags);
+      const { client } = await findTarget(flags);
+      const { waitingFor } = await client.status(id);
+      const run = await client.signal(id, name, payload);
+      if (waitingFor?.type === 'signal' && waitingFor.signal !== name)
+        printError(
+          `Warning: this run waits for ${quote(waitingFor.signal)}, so ${quote(name)} is kept for later.`,
+        );
+      printStatus(run, flags);
     });
 }

@@ -24,7 +24,7 @@ export function printStatus(run: RunStatus, { json }: { json?: boolean }): void 
     ['Status', paintStatus(run.status)],
     ['Step', run.step && safe(run.step)],
     ['Waiting for', describeWait(run)],
-    ['Error', run.error && `${safe(run.error)} ${colour.dim(run.errorCode)}`],
+    ['Error', run.error && `${safe(run.error)} ${colour.dim(`(${run.errorCode ?? ''})`)}`],
     ['Undo', describeUndo(run)],
     ['Dispatched', when(run.dispatchedAt)],
     ['Deadline', when(run.deadlineAt, describeDeadline(run)) ?? 'none'],

@@ -11,11 +11,13 @@ export const colour = picocolors.createColors(process.stdout.isTTY && picocolors
 export const print = (text = ''): void => void process.stdout.write(`${text}\n`);
 export const printError = (text: string): void => void process.stderr.write(`${safe(text)}\n`);
 
+/** For a compiler's report or a stack trace, whose line breaks are meant. */
+export const printErrorLines = (text: string): void => text.split(/\r?\n/).forEach(printError);
+
 /** Users' text stays text: a control character is shown, not obeyed. */
 export function safe(text: string): string {
-  return text.replace(
-    /[\p{Cc}\p{Zl}\p{Zp}\u202A-\u202E\u2066-\u2069]/gu,
-    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\u202A-\u202E\u2066-\u2069]/gu, (char) =>
+    char === '\n' ? '\\n' : `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }
 

@@ -27,19 +27,23 @@ export function drawHistory(run: RunStatus, history: readonly HistoryEntry[], no
   const scale = deadline !== undefined && deadline <= 3 * used ? Math.max(used, deadline) : used;
   const cellAt = (offset: number): number =>
     Math.max(0, Math.min(WIDTH, Math.round((offset / scale) * WIDTH)));
-  const marker = deadline !== undefined && deadline <= scale ? cellAt(deadline) : undefined;
+  const isLate = (from: EpochMs): boolean => deadline !== undefined && from - start >= deadline;
+  // However little late something is, it needs a cell beyond the marker.
+  const lastMarker = bars.some(({ from }) => isLate(from)) ? WIDTH - 1 : WIDTH;
+  const marker =
+    deadline !== undefined && deadline <= scale ? Math.min(cellAt(deadline), lastMarker) : undefined;
 
   // The marker has a column of its own, between two cells, so it hides no bar.
   const lane = (cells: string[], mark: string): string =>
     (marker === undefined ? cells : cells.toSpliced(marker, 0, colour.red(mark))).join('');
   const blank = (): string[] => Array.from({ length: WIDTH }, () => ' ');
   const rows = bars.map(({ label, look, from, to, note = '' }) => {
-    const isLate = deadline !== undefined && from - start >= deadline;
-    const first = Math.min(cellAt(from - start), (isLate ? WIDTH : (marker ?? WIDTH)) - 1);
+    const first = Math.min(cellAt(from - start), (isLate(from) ? WIDTH : (marker ?? WIDTH)) - 1);
+    const end = Math.min(cellAt(to - start), to - start > (deadline ?? 0) ? WIDTH : (marker ?? WIDTH));
     const cells = blank().fill(
       LOOKS[look].paint(LOOKS[look].char),
       Math.max(0, first),
-      Math.max(1, first + 1, cellAt(to - start)),
+      Math.max(1, first + 1, end),
     );
     return [
       safe(cut(label, 40)),

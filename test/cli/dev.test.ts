@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { DEV_FILE, readDevFile } from '../../cli/dev-file.js';
 import { dataImport } from '../../examples/data-import.js';
 import { curfew, startDev } from '../support/cli.js';
 import { eventually, ROOT, tempFolder } from '../support/helpers.js';
@@ -31,6 +32,26 @@ test('dev keeps runs across a restart, and Ctrl-C leaves nothing behind', async 
   expect((await curfew(folder, ['resume', 'a', '--local'])).stdout).toMatch(/Status +waiting_for_signal/);
   await second.client.signal('a', 'approved');
   expect(await second.client.result('a')).toMatchObject({ rows: 1 });
+});
+
+test('a second dev in a folder gives --local back to the first when it stops', async () => {
+  const folder = tempFolder();
+  const first = await startDev(folder, ['--workflows', EXAMPLES]);
+  await (await startDev(folder, ['--workflows', EXAMPLES])).kill('SIGINT');
+  expect(readDevFile(join(folder, DEV_FILE)).queueUrl).toBe(first.lines[0].queue_url);
+});
+
+test("dev says why it can't start", async () => {
+  const folder = tempFolder();
+  writeFileSync(join(folder, 'broken.ts'), 'export default [');
+  const dev = (...args) => curfew(folder, ['dev', '--workflows', ...args]);
+  expect(await Promise.all([dev('.'), dev('broken.ts'), dev(EXAMPLES, '--data', 'broken.ts')])).toMatchObject(
+    [
+      { code: 1, stderr: expect.stringMatching(/^"\." is a folder.*\n$/) },
+      { code: 1, stderr: expect.stringMatching(/^broken\.ts failed to load.*\n.*broken\.ts:1:16/) },
+      { code: 2, stderr: expect.stringMatching(/^--data must be a folder.*\n$/) },
+    ],
+  );
 });
 
 test('the demo ends by itself, having shown all four outcomes', async () => {

@@ -97,3 +97,11 @@ test('it shows loops, children, warnings and the undo', async () => {
     "
   `);
 });
+
+test('an expiry at the very end is drawn beyond the deadline', async () => {
+  const flow = workflow('w').delay({ hours: 1 }).mustCompleteWithin({ minutes: 1 });
+  const engine = kit(flow);
+  const run = await engine.dispatch(flow);
+  await engine.advance({ minutes: 2 });
+  expect(await draw(engine, run)).toMatch(/░│ *\ndeadline exceeded .* │◆/);
+});
