@@ -24,6 +24,8 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'main',
+          // No test mocks a module, so a worker loads the SDK and the CDK once for all its files.
+          isolate: false,
           include: ['{test,examples}/**/*.test.ts'],
           exclude: ['test/{deploy,package}/**', 'examples/starter/**'],
         },

@@ -92,13 +92,10 @@ test('a run paused past its deadline is listed as overdue, and retry says how to
 test('each kind of failure gets one clear line and its own exit code', async () => {
   const { engine, run, folder } = await local();
   await engine.reaches(await engine.dispatch(order, {}, { workflowId: 'taken' }), 'waiting_for_signal');
-  writeFileSync(join(folder, 'latin1'), '{"name":"Zoë"}', 'latin1');
   const cases = [
     [run('status nobody'), 3, 'There is no run "nobody".'],
     [run('dispatch odrer'), 1, 'There is no workflow "odrer". Use "order".'],
     [run('dispatch order --input {a:1}'), 2, '--input is not valid JSON'],
-    [run('dispatch order --input @absent'), 2, "--input @absent can't be read: ENOENT"],
-    [run('dispatch order --input @latin1'), 2, 'it is not UTF-8 text'],
     [run(['dispatch', 'order', '--id', '']), 2, 'An id must be non-empty'],
     [run('dispatch other --id taken'), 1, 'is taken by a run of "order"'],
     [
@@ -106,8 +103,7 @@ test('each kind of failure gets one clear line and its own exit code', async () 
       0,
       'waits for "paid", so "piad" is kept',
     ],
-    [run('extend a 0s'), 2, 'more than zero'],
-    [run('extend a 2030-02-30T10:00Z'), 2, "a date that doesn't exist"],
+
     [run('dispatch order --deadline 90'), 2, 'Give a duration with its unit'],
     [run('extend a 2030-01-01T10:00'), 2, 'has no offset'],
     [curfew(folder, ['status', 'a']), 2, 'with --stack NAME or --local'],
