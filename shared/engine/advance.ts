@@ -15,6 +15,7 @@ import { isBacklogged, record } from './history.js';
 import { repeat } from './loops.js';
 import { hasPassed } from './marks.js';
 import { missStep, missWorkflow } from './missing.js';
+import { isCleanUp } from './owed.js';
 import type { Owed, Run } from './run.js';
 import { takeBufferedSignal } from './signals.js';
 import { visibleState } from './state.js';
@@ -51,13 +52,10 @@ export function movesAt(run: Run, now: EpochMs): EpochMs | undefined {
   }
 }
 
-/**
- * After a retry, no step may race the clean-up of the expiry before it. And a warning's handler that
- * may have killed its process is repeated between steps, where it can't use up their attempts.
- */
+/** A warning's handler that may have killed its process is repeated between steps, where it can't use up their attempts. */
 function holdsUpSteps(owed: Owed, now: EpochMs): boolean {
   if (owed.kind !== 'handler') return false;
-  return owed.hook === 'onDeadline' || owed.attempts > 1 || (owed.attempts === 1 && owed.at <= now);
+  return isCleanUp(owed) || owed.attempts > 1 || (owed.attempts === 1 && owed.at <= now);
 }
 
 /** Makes one move, if one is due, and says whether it did. */

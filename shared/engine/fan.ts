@@ -8,7 +8,7 @@ import { fail } from './endings.js';
 import type { Answer } from './events.js';
 import { wantsAnswer, type Brood, type Fan, type Goal, type Order } from './family.js';
 import { isLost, isWon, sizeOf, winsIn } from './goal.js';
-import { owe, oweAnew, owes } from './owed.js';
+import { isCleanUp, owe, oweAnew, owes } from './owed.js';
 import type { Run } from './run.js';
 import { checkSize } from './state.js';
 import type { Turn } from './turn.js';
@@ -50,9 +50,7 @@ function orderOf(run: Run, { goal }: Fan): Order {
   if (run.status === 'cancelled') return 'cancel';
   if (!goal) return mustUndo(run) ? 'cancel' : 'release';
   if (isWon(goal)) return 'dismiss';
-  // After a retry, no child may race the clean-up of the expiry before it.
-  const isCleaningUp = run.owed.some((owed) => owed.kind === 'handler' && owed.hook === 'onDeadline');
-  return run.status === 'paused' || isCleaningUp ? 'hold' : 'run';
+  return run.status === 'paused' || run.owed.some(isCleanUp) ? 'hold' : 'run';
 }
 
 function redirect(turn: Turn, fan: Fan, change: Partial<Fan['directive']>): void {

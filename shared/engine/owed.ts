@@ -1,4 +1,4 @@
-import type { Effect, Run } from './run.js';
+import type { Effect, Owed, Run } from './run.js';
 import type { Turn } from './turn.js';
 
 export function owe({ run, now }: Turn, effect: Effect): void {
@@ -17,3 +17,6 @@ export function oweAnew(turn: Turn, kind: 'direct' | 'answer'): void {
 }
 
 export const owes = (run: Run, kind: Effect['kind']): boolean => run.owed.some((owed) => owed.kind === kind);
+
+/** After a retry, no step of the run or of its children may race the clean-up of the expiry before it. */
+export const isCleanUp = (owed: Owed): boolean => owed.kind === 'handler' && owed.hook === 'onDeadline';
