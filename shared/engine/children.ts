@@ -7,8 +7,8 @@ import { openFan } from './fan.js';
 import { countOf, gather, isLost } from './goal.js';
 import { nextSeq, record } from './history.js';
 import { range, successesNeeded } from './join.js';
-import type { PhaseOf, Run } from './run.js';
-import { fingerprintOf, itemSeed, listOf } from './seeds.js';
+import type { PhaseOf } from './run.js';
+import { fingerprintOf, itemSeed, listOf, type List } from './seeds.js';
 import { patchState } from './state.js';
 import type { Turn } from './turn.js';
 import { endWait } from './waits.js';
@@ -17,9 +17,12 @@ import { endWait } from './waits.js';
 
 type FanNode = NodeOf<'child' | 'parallel' | 'each'>;
 
+const NO_LIST: List = { items: [], first: 0 };
+
 export function startChildren(turn: Turn, node: FanNode): void {
   const { run, now } = turn;
-  const shape = shapeOf(run, node);
+  const list = node.kind === 'each' ? listOf(run, node) : NO_LIST;
+  const shape = shapeOf(node, list);
   const count = countOf(shape);
   const quorum = node.kind === 'each' && !run.parent?.group ? node.quorum : 'all';
   const need = successesNeeded(node.name, quorum, count);
@@ -33,10 +36,7 @@ export function startChildren(turn: Turn, node: FanNode): void {
     failed: [],
   };
   // Everything is checked before any child starts.
-  if (node.kind === 'each') {
-    const list = listOf(run, node);
-    for (const slot of slots) itemSeed(node, goal, list, slot);
-  }
+  if (node.kind === 'each') for (const slot of slots) itemSeed(node, goal, list, slot);
 
   const concurrency = node.kind !== 'each' ? count : run.parent?.group ? 1 : node.concurrency;
   openFan(run, { id: nextSeq(run), step: node.name, concurrency }, slots, goal);
@@ -55,10 +55,9 @@ export function endChildren(turn: Turn, phase: PhaseOf<'children'>): void {
   endWait(turn, phase);
 }
 
-function shapeOf(run: Run, node: FanNode): Shape {
+function shapeOf(node: FanNode, list: List): Shape {
   if (node.kind === 'child') return { kind: 'child', workflow: node.workflow };
   if (node.kind === 'parallel') return { kind: 'parallel', branches: [...node.branches.keys()] };
-  const list = listOf(run, node);
   list.items.forEach((item, index) => toJson(`Item ${index}`, { item }));
   return { kind: 'each', count: list.items.length, fingerprint: fingerprintOf(list) };
 }

@@ -13,7 +13,7 @@ import { visibleState } from './state.js';
 /** Makes a child's work from its parent's state, which stands still for as long as the fan lasts. */
 
 /** Some items, and the index of the first. A group has this as its scope. */
-interface List {
+export interface List {
   items: unknown[];
   first: number;
 }

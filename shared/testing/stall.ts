@@ -20,7 +20,8 @@ export function watchForStall(world: World): () => boolean {
     }
     seen = world.lines.length;
     if (world.hasRunners && stalled.size === 0) return false;
-    return [...world.store.rows.values()].map(fromRow).every((run) => {
+    return [...world.store.rows.values()].every((row) => {
+      const run = fromRow(row);
       const canMove = world.hasRunners && run.dueAt !== undefined && !stalled.has(run.id);
       return !canMove && expiresAt(run) === undefined;
     });
