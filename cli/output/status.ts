@@ -75,7 +75,7 @@ function describeUndo({ undo }: RunStatus): string | null {
 export const isOverdue = ({ deadlineAt }: RunStatus): boolean =>
   deadlineAt !== null && deadlineAt.getTime() <= Date.now();
 
-export function describeWait({ waitingFor: wait }: RunStatus): string | null {
+function describeWait({ waitingFor: wait }: RunStatus): string | null {
   if (!wait) return null;
   const timeout = 'timeoutAt' in wait && wait.timeoutAt ? `, timing out ${relative(wait.timeoutAt)}` : '';
   switch (wait.type) {

@@ -49,7 +49,7 @@ export function awsPorts(connection: Connection, log: (line: LogLine) => void): 
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
-export const systemClock: Clock = {
+const systemClock: Clock = {
   now: () => Date.now(),
   alarm(at, callback) {
     // A timeout can fire a millisecond before `Date.now` agrees, so each one checks.

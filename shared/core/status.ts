@@ -1,6 +1,6 @@
 /** The statuses in which a run waits on something outside itself. */
 export const WAITING = ['paused', 'waiting_for_signal', 'waiting_for_workflows'] as const;
-export const UNFINISHED = ['running', ...WAITING] as const;
+const UNFINISHED = ['running', ...WAITING] as const;
 export const STATUSES = [...UNFINISHED, 'failed', 'cancelled', 'completed'] as const;
 
 export type Status = (typeof STATUSES)[number];

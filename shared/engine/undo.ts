@@ -13,7 +13,7 @@ import type { Turn } from './turn.js';
  * by compensating if it ended badly, and otherwise by releasing the children that were kept for it.
  */
 
-export const NOTHING_UNDONE: Tally = { compensated: 0, failed: 0 };
+const NOTHING_UNDONE: Tally = { compensated: 0, failed: 0 };
 
 export function addTally(a: Tally = NOTHING_UNDONE, b: Tally = NOTHING_UNDONE): Tally {
   return { compensated: a.compensated + b.compensated, failed: a.failed + b.failed };
