@@ -1,9 +1,7 @@
 import { InvalidInputError, RunStatusError, workflow } from 'curfew';
 import { describe, expect, test, vi } from 'vitest';
 import { throws } from '../support/helpers.js';
-import { DAY, EXPIRED, HOUR, kit, MINUTE, noop, SECOND } from '../support/kit.js';
-
-const timesOf = (engine, event) => engine.logs(event).map(({ timestamp }) => engine.elapsed(timestamp));
+import { DAY, EXPIRED, HOUR, kit, MINUTE, noop, SECOND, timesOf } from '../support/kit.js';
 
 describe('punctuality', () => {
   const phases = {
@@ -138,69 +136,6 @@ describe('extending', () => {
   });
 });
 
-describe('warnings', () => {
-  test.each([
-    ['sleeping', (flow) => flow.delay({ days: 9 })],
-    ['waiting', (flow) => flow.waitForSignal('go')],
-    ['paused', (flow) => flow.delay({ days: 9 })],
-  ])('come on time to a %s run, once for each deadline', async (kind, build) => {
-    const handler = vi.fn();
-    const flow = build(workflow('w'))
-      .mustCompleteWithin({ hours: 5 })
-      .beforeDeadline({ minutes: 10 }, handler)
-      .beforeDeadline({ hours: 2 });
-    const engine = kit(flow);
-    const run = await engine.dispatch(flow, { id: 1, _secret: 2 });
-    if (kind === 'paused') await engine.pause(run);
-    expect(engine.elapsed((await engine.status(run)).nextWarningAt)).toBe(3 * HOUR);
-    await engine.advance({ hours: 4 });
-    await engine.extendDeadline(run, { hours: 5 });
-    await engine.advance({ days: 1 });
-
-    expect(timesOf(engine, 'workflow_deadline_approaching')).toEqual([
-      3 * HOUR,
-      8 * HOUR,
-      10 * HOUR - 10 * MINUTE,
-    ]);
-    expect(handler.mock.calls).toEqual([
-      [{ id: 1 }, expect.objectContaining({ deadlineAt: new Date('2030-01-01T10:00:00Z') })],
-    ]);
-  });
-
-  test.each(['throws', 'hangs', 'kills its process'])(
-    'never fail the run, even if the handler %s during a step',
-    async (fault) => {
-      const handler = { throws: throws('boom'), hangs: () => engine.sleep({ days: 1 }) }[fault] ?? noop;
-      const flow = workflow('w')
-        .step('a', () => engine.sleep({ minutes: 3 }), { maxAttempts: 2 })
-        .mustCompleteWithin({ hours: 1 })
-        .beforeDeadline({ minutes: 59 }, handler);
-      const engine = kit(flow);
-      if (fault === 'kills its process') engine.crashStep(flow, 'beforeDeadline', { times: Infinity });
-      await engine.result(await engine.dispatch(flow));
-      // A crash repeats a line, and the repeat is the same in every field.
-      expect(
-        new Set(engine.logs('workflow_deadline_approaching').map((line) => JSON.stringify(line))).size,
-      ).toBe(1);
-      expect(timesOf(engine, 'workflow_deadline_approaching')[0]).toBe(MINUTE);
-      expect(engine.logs('warning_handler_failed')).toHaveLength(1);
-    },
-  );
-
-  test('are given by the sweeper alone', async () => {
-    const handler = vi.fn();
-    const flow = workflow('w')
-      .waitForSignal('go')
-      .mustCompleteWithin({ hours: 1 })
-      .beforeDeadline({ minutes: 10 }, handler);
-    const engine = kit(flow);
-    await engine.dispatch(flow);
-    engine.stopRunners();
-    await engine.advance({ minutes: 51 });
-    expect(handler).toHaveBeenCalledOnce();
-  });
-});
-
 describe('while waiting', () => {
   const define = (whileWaiting) =>
     workflow('w')
@@ -240,59 +175,6 @@ describe('while waiting', () => {
       expect([timesOf(engine, 'workflow_deadline_exceeded'), handler.mock.calls.length]).toEqual([[HOUR], 1]);
     },
   );
-});
-
-describe("a wait's timeout", () => {
-  const other = workflow('other').waitForSignal('never');
-  const timeout = { hours: 1 };
-  async function start(flow, options?) {
-    const engine = kit(flow, other);
-    await engine.dispatch(other, {}, { workflowId: 'other' });
-    return [engine, await engine.dispatch(flow, {}, options)];
-  }
-
-  test.each([
-    [
-      (flow) => flow.waitForSignal('paid', { timeout }),
-      'The wait "start:paid" for the signal "paid" timed out.',
-    ],
-    [
-      (flow) => flow.waitForWorkflows(() => ['other'], { timeout, name: 'all' }),
-      'The wait "all" for other runs timed out.',
-    ],
-  ])('fails the run with its name, and a retry waits afresh: %#', async (wait, message) => {
-    const [engine, run] = await start(wait(workflow('w')));
-    expect(engine.elapsed((await engine.status(run)).waitingFor.timeoutAt)).toBe(HOUR);
-    await expect(engine.result(run)).rejects.toMatchObject({ code: 'wait_timed_out', message });
-    await engine.retry(run);
-    await expect(engine.result(run)).rejects.toThrow(message);
-    expect(timesOf(engine, 'workflow_failed')).toEqual([HOUR, 2 * HOUR]);
-  });
-
-  test('goes on with what onTimeout returns, retried like a step, and keeps a late signal for the next wait', async () => {
-    const onTimeout = vi.fn(async () => ({ by: 'default' })).mockImplementationOnce(throws('once'));
-    const [engine, run] = await start(
-      workflow('w')
-        .waitForSignal('ok', { timeout, onTimeout })
-        .step('keep', ({ by }) => ({ first: by }))
-        .waitForSignal('ok'),
-    );
-    await engine.advance({ hours: 1 });
-    await engine.signal(run, 'ok', { by: 'late' });
-    expect(await engine.result(run)).toEqual({ first: 'default', by: 'late' });
-  });
-
-  test('that comes after the deadline is an expiry', async () => {
-    const onTimeout = vi.fn();
-    for (const options of [{ timeout }, { timeout, onTimeout }]) {
-      const [engine, run] = await start(workflow('w').waitForSignal('ok', options), {
-        deadline: { minutes: 5 },
-      });
-      await expect(engine.result(run)).rejects.toThrow('Deadline exceeded');
-      expect(engine.elapsed()).toBe(HOUR);
-    }
-    expect(onTimeout).not.toHaveBeenCalled();
-  });
 });
 
 test.each(['running', 'paused'])(

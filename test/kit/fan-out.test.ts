@@ -1,10 +1,10 @@
 import { NonRetryableError, workflow } from 'curfew';
 import { describe, expect, test, vi } from 'vitest';
 import * as z from 'zod';
+import { range } from '../../shared/engine/join.js';
 import { throws } from '../support/helpers.js';
 import { kit, MINUTE, noop } from '../support/kit.js';
 
-const range = (length) => Array.from({ length }, (_, index) => index);
 const each = (count, step, options?) =>
   workflow('w').forEach(
     'out',

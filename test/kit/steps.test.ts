@@ -1,7 +1,7 @@
 import { NonRetryableError, workflow } from 'curfew';
 import { expect, test, vi } from 'vitest';
 import { throws } from '../support/helpers.js';
-import { kit, MINUTE, noop } from '../support/kit.js';
+import { kit, MINUTE, noop, timesOf } from '../support/kit.js';
 
 test('attempts back off exponentially, with jitter, under one idempotency key', async () => {
   const step = vi.fn(throws('down'));
@@ -15,7 +15,7 @@ test('attempts back off exponentially, with jitter, under one idempotency key', 
     message: 'down',
   });
 
-  const times = engine.logs('step_failed').map(({ timestamp }) => engine.elapsed(timestamp));
+  const times = timesOf(engine, 'step_failed');
   const shares = [10, 30, 90, 200, 200].map(
     (ceiling, index) => (times[index + 1] - times[index]) / (ceiling * 1000),
   );

@@ -19,6 +19,9 @@ export function kit(...workflows) {
   };
 }
 
+export const timesOf = (engine, event) =>
+  engine.logs(event).map(({ timestamp }) => engine.elapsed(timestamp));
+
 export const noop = () => undefined;
 export const EXPIRED = { status: 'failed', error: 'Deadline exceeded', errorCode: 'deadline_exceeded' };
 export { DAY, HOUR, MINUTE, SECOND } from '../../shared/core/time.js';
