@@ -72,4 +72,4 @@ test('every run ends as it should, though dev is killed again and again under lo
     [...lines, ...dev.lines].some(({ error }) => error?.includes('process died')),
     'a kill landed in a step',
   ).toBe(true);
-}, 100_000);
+});

@@ -134,7 +134,7 @@ test('10,000 items take writes in proportion, and no row takes more than a few h
   const [few, many] = [await writes(1000), await writes(10_000)];
   expect(many.each).toBeLessThanOrEqual(few.each);
   expect(many.hottest).toBeLessThan(400);
-}, 120_000);
+});
 
 test.each([
   [
