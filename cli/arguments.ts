@@ -48,11 +48,9 @@ function checked(text: string, check: () => unknown): string {
 /** JSON as it stands, from `@FILE`, or from standard input for `-`. */
 export async function jsonArgument(flag: string, value: string | undefined): Promise<object | undefined> {
   if (value === undefined) return undefined;
+  const text = value === '-' || value.startsWith('@') ? await readText(flag, value) : value;
   try {
-    const parsed = readJson(
-      flag,
-      value === '-' || value.startsWith('@') ? await readText(flag, value) : value,
-    );
+    const parsed = readJson(flag, text);
     if (parsed === null || isRecord(parsed)) return parsed ?? undefined;
   } catch (error) {
     throw new UsageError(messageOf(error));

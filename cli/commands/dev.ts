@@ -33,7 +33,7 @@ export interface DevFlags {
 export async function dev({ workflows: path, json, sweepEvery, data, concurrency }: DevFlags): Promise<void> {
   const workflows = await loadWorkflows(path);
   const names = usersWorkflows(createCatalog(workflows));
-  const devFiles = data === undefined ? [DEV_FILE] : [DEV_FILE, join(data, 'dev.json')];
+  const devFiles = data === undefined ? [DEV_FILE] : [DEV_FILE, devFileIn(data)];
   if (data !== undefined) checkDataFolder(data);
   const other = readDevFile(DEV_FILE);
   if (other)
@@ -51,7 +51,7 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
   const engine = await startEmbedded({
     loadWorkflows: () => Promise.resolve(workflows),
     log: (line) => log(line),
-    dataDir: data === undefined ? undefined : join(data, 'dynamodb'),
+    dataDir: data === undefined ? undefined : tablesIn(data),
   });
   for (const file of devFiles) writeDevFile(file, engine.address);
 
@@ -91,14 +91,17 @@ export async function dev({ workflows: path, json, sweepEvery, data, concurrency
   process.exit();
 }
 
+const devFileIn = (data: string): string => join(data, 'dev.json');
+const tablesIn = (data: string): string => join(data, 'dynamodb');
+
 function checkDataFolder(data: string): void {
-  const holder = readDevFile(join(data, 'dev.json'));
+  const holder = readDevFile(devFileIn(data));
   if (holder)
     throw new CurfewError(`Another \`curfew dev\` (process ${holder.pid}) is using ${data}. Stop it first.`);
   // The emulator would meet the same fault later, where it can't be caught.
   try {
-    mkdirSync(join(data, 'dynamodb'), { recursive: true });
-    accessSync(join(data, 'dynamodb'), constants.W_OK);
+    mkdirSync(tablesIn(data), { recursive: true });
+    accessSync(tablesIn(data), constants.W_OK);
   } catch (error) {
     throw new UsageError(`--data must be a folder that you can write to: ${messageOf(error)}`);
   }

@@ -6,8 +6,8 @@ type Rename = (key: string) => string;
 function remembering(rename: Rename): Rename {
   const known = new Map<string, string>();
   return (key) => {
-    const renamed = known.get(key) ?? rename(key);
-    known.set(key, renamed);
+    let renamed = known.get(key);
+    if (renamed === undefined) known.set(key, (renamed = rename(key)));
     return renamed;
   };
 }
