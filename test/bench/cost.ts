@@ -37,11 +37,11 @@ const logBytes = (lines) =>
 
 /** What one standard run uses, unbatched. */
 export function standardRun(runs) {
-  return withEngine([standard], async ({ connection, dispatch, lines, startRunners }) => {
+  return withEngine([standard], async ({ connection, dispatch, lines, completed, startRunners }) => {
     const usage = meter(connection);
     const runners = startRunners({ batchSize: 1 });
     for (let run = 0; run < runs; run++) await dispatch('standard');
-    await waitUntil(() => lines.filter(({ event }) => event === 'workflow_completed').length === runs);
+    await waitUntil(() => completed() === runs);
     await runners.idle();
     const totals = Object.entries({ ...usage, logBytes: logBytes(lines) });
     return {

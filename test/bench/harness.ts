@@ -23,8 +23,9 @@ export async function withEngine(workflows, measure) {
     const MessageBody = JSON.stringify({ type: 'dispatch', workflow, input: STATE });
     return sqs.send(new SendMessageCommand({ QueueUrl: queueUrl, MessageBody }));
   };
+  const completed = () => lines.filter(({ event }) => event === 'workflow_completed').length;
   try {
-    const result = await measure({ ...engine, lines, dispatch });
+    const result = await measure({ ...engine, lines, dispatch, completed });
     const fault = lines.find(({ event }) => event === 'engine_error');
     if (fault) throw new Error(`The engine met a fault: ${fault.error}`);
     return result;

@@ -22,10 +22,7 @@ function stepsPerSecond(start) {
   });
 }
 
-const curfew = ({ startRunners, lines }) => ({
-  source: startRunners(),
-  finished: () => lines.filter(({ event }) => event === 'workflow_completed').length,
-});
+const curfew = ({ startRunners, completed }) => ({ source: startRunners(), finished: completed });
 
 /** The least that any engine could do: take the message, and write once to start and once for each step. */
 function bare({ connection }) {

@@ -2,9 +2,8 @@ import { DefinitionError, workflow } from 'curfew';
 import { describe, expect, test, vi } from 'vitest';
 import { embedded } from '../support/embedded.js';
 import { eventually, gate, never, throws } from '../support/helpers.js';
+import { EXPIRED, HOUR } from '../support/kit.js';
 
-const HOUR = 3_600_000;
-const EXPIRED = { status: 'failed', error: 'Deadline exceeded', errorCode: 'deadline_exceeded' };
 const ASLEEP = { status: 'running', waitingFor: { type: 'delay' } };
 
 const sleeper = (name = 'sleeper') =>
