@@ -50,9 +50,8 @@ export function addOperateCommands(program: Command): void {
     .option('--payload <json>', 'a JSON object, @FILE, or - for standard input')
     .action(async (id: string, name: string, flags: TargetFlags & { payload?: string }) => {
       const payload = await jsonArgument('--payload', flags.payload);
-      const { client } = await findTarget(flags);
-      const { waitingFor } = await client.status(id);
-      const run = await client.signal(id, name, payload);
+      const run = await (await findTarget(flags)).client.signal(id, name, payload);
+      const { waitingFor } = run;
       if (waitingFor?.type === 'signal' && waitingFor.signal !== name)
         printError(
           `Warning: this run waits for ${quote(waitingFor.signal)}, so ${quote(name)} is kept for later.`,
