@@ -6,7 +6,7 @@ import type { Status } from '../../shared/core/status.js';
 import { MINUTE, SECOND } from '../../shared/core/time.js';
 
 // Left to itself, the library would also colour a CI log.
-export const colour = picocolors.createColors(process.stdout.isTTY && picocolors.isColorSupported);
+export const colour = process.stdout.isTTY ? picocolors : picocolors.createColors(false);
 
 export const print = (text = ''): void => void process.stdout.write(`${text}\n`);
 export const printError = (text: string): void => void process.stderr.write(`${safe(text)}\n`);

@@ -187,10 +187,29 @@ test("users' text can't drive the terminal, and a pipe gets no colour", async ()
     ['pause', hostile],
     ['status', hostile, '--json'],
   ];
-  const results = await Promise.all(commands.map((args) => run(args, { env: { CI: 'true' } })));
+  const results = await Promise.all(commands.map((args) => run(args)));
   for (const { stdout, stderr } of results) {
     expect(stdout + stderr).toContain('\\u001b[2J');
     expect((stdout + stderr).replaceAll('\n', '')).not.toMatch(/[\p{Cc}\u202E]/u);
   }
   expect(JSON.parse(results.at(-1).stdout).state).toEqual({ hostile });
+});
+
+test('there is colour on a terminal unless it is refused, and never in a pipe', async () => {
+  const { engine, run } = await local();
+  await engine.dispatch(order);
+  const coloured = async (env) => {
+    const { stdout } = await run('list', { env });
+    expect(stdout).toContain('order');
+    return stdout.includes('\u001b[');
+  };
+  const terminal = {
+    NODE_OPTIONS: '--import data:text/javascript,process.stdout.isTTY=true',
+    TERM: 'xterm',
+    CI: undefined,
+  };
+
+  expect(await coloured(terminal)).toBe(true);
+  expect(await coloured({ ...terminal, NO_COLOR: '1' })).toBe(false);
+  expect(await coloured({ CI: 'true', FORCE_COLOR: '1' })).toBe(false);
 });

@@ -9,7 +9,14 @@ import { camelCase, renameKeys } from '../../shared/core/casing.js';
 import { eventually, ROOT } from './helpers.js';
 
 const CLI = ['--import', import.meta.resolve('tsx'), join(ROOT, 'cli/main.ts')];
-const environment = (more) => ({ ...process.env, TSX_TSCONFIG_PATH: join(ROOT, 'tsconfig.json'), ...more });
+// An inherited NO_COLOR would hide colour that leaks into a pipe, and CI is what tempts libraries to leak it.
+const COLOUR_SETTINGS = { CI: 'true', NO_COLOR: undefined, FORCE_COLOR: undefined };
+const environment = (more) => ({
+  ...process.env,
+  ...COLOUR_SETTINGS,
+  TSX_TSCONFIG_PATH: join(ROOT, 'tsconfig.json'),
+  ...more,
+});
 
 export function curfew(cwd, args, { input = '', env = {} } = {}) {
   return new Promise((resolve) => {
