@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Command } from 'commander';
+import isInteractive from 'is-interactive';
 import yoctoSpinner from 'yocto-spinner';
 import type { Client, RunStatus } from '../../shared/client/index.js';
 import type { Deadline } from '../../shared/core/deadline-spec.js';
@@ -54,9 +55,9 @@ async function dispatch(workflow: string, flags: DispatchFlags): Promise<void> {
   printStatus(run, flags);
 }
 
-/** Progress goes to standard error: a spinner on a terminal, and a line for each change elsewhere. */
+/** Progress goes to standard error: a spinner where it can be redrawn, and a line for each change elsewhere. */
 async function followWithProgress(client: Client, first: RunStatus): Promise<RunStatus> {
-  const spinner = process.stderr.isTTY ? yoctoSpinner().start() : undefined;
+  const spinner = isInteractive({ stream: process.stderr }) ? yoctoSpinner().start() : undefined;
   let shown = '';
   const show = (run: RunStatus): void => {
     const place = `${run.status} at ${run.step ?? ''}`;

@@ -213,3 +213,13 @@ test('there is colour on a terminal unless it is refused, and never in a pipe', 
   expect(await coloured({ ...terminal, NO_COLOR: '1' })).toBe(false);
   expect(await coloured({ CI: 'true', FORCE_COLOR: '1' })).toBe(false);
 });
+
+test("on a terminal that can't be redrawn, --wait prints a line for each change and not for each poll", async () => {
+  const { run } = await local([workflow('nap').delay({ seconds: 3 }, { name: 'doze' })]);
+  const NODE_OPTIONS = '--import data:text/javascript,process.stderr.isTTY=true';
+  const results = await Promise.all([
+    run('dispatch nap --wait', { env: { NODE_OPTIONS, CI: 'true', TERM: 'xterm' } }),
+    run('dispatch nap --wait', { env: { NODE_OPTIONS, CI: undefined, TERM: 'dumb' } }),
+  ]);
+  for (const result of results) expect(result).toMatchObject({ code: 0, stderr: 'running at doze\n' });
+});
