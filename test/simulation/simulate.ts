@@ -55,17 +55,15 @@ export async function simulateMany(first, count, onFailure) {
   const totals = { faults: {}, events: {} };
   const add = (tally, key, amount) => (tally[key] = (tally[key] ?? 0) + amount);
   for (let seed = first; seed < first + count; seed++) {
-    // A broken engine can trip the checker itself. That is a failure of this seed, and the others still run.
-    const {
-      violations,
-      faults = {},
-      events = [],
-    } = await simulate(seed).catch((error) => ({
-      violations: [`the simulation threw ${error}`],
-    }));
-    if (violations.length > 0) onFailure(`seed ${seed}: ${violations[0]}`);
-    for (const [fault, times] of Object.entries(faults)) add(totals.faults, fault, times);
-    for (const event of events) add(totals.events, event, 1);
+    try {
+      const { violations, faults, events } = await simulate(seed);
+      if (violations.length > 0) onFailure(`seed ${seed}: ${violations[0]}`);
+      for (const [fault, times] of Object.entries(faults)) add(totals.faults, fault, times);
+      for (const event of events) add(totals.events, event, 1);
+    } catch (error) {
+      // A broken engine can trip the checker itself. That is a failure of this seed, and the others still run.
+      onFailure(`seed ${seed}: the simulation threw ${error}`);
+    }
   }
   return totals;
 }
